@@ -1,0 +1,33 @@
+"""Record any CUDA program, compare old with new, and see what ran on which stream."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from streamscope.errors import StreamscopeError
+
+if TYPE_CHECKING:
+    from streamscope.api import compare, load, summarize
+    from streamscope.recording.attach import record
+    from streamscope.recording.stages import stage
+
+__all__ = ["StreamscopeError", "compare", "load", "record", "stage", "summarize"]
+
+# Imported on first use: a program that only marks stages must not pay for pandas.
+_HOMES = {
+    "compare": "api",
+    "load": "api",
+    "record": "recording.attach",
+    "stage": "recording.stages",
+    "summarize": "api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamscope' has no attribute {name!r}")
+    globals()[name] = found = getattr(import_module(f"streamscope.{_HOMES[name]}"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

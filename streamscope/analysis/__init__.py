@@ -1,0 +1,1 @@
+"""Questions asked of a trace. Each analysis returns data that carries its own warnings."""

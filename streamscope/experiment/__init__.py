@@ -1,0 +1,1 @@
+"""Commands run many times."""

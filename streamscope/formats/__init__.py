@@ -1,0 +1,1 @@
+"""Files of other tools, recognised by content."""

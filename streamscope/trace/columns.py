@@ -1,0 +1,77 @@
+"""One table column to JSON and back. docs/formats.md describes the encoding."""
+
+import msgspec
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from streamscope.trace.tables import TEXT, Column, Ints, text_from_codes
+
+_RUN_LENGTH_GAIN = 3  # a run costs two numbers, so shorter runs are not worth it
+
+
+class _Integers(msgspec.Struct, omit_defaults=True):
+    values: list[int]
+    repeats: list[int] | None = None
+    delta: bool = False
+    labels: list[str] | None = None
+
+
+class _Floats(msgspec.Struct):
+    values: list[float]
+
+
+def encode_column(values: "pd.Series[float]", column: Column, *, delta: bool) -> bytes:
+    if column.dtype == "float64":
+        return msgspec.json.encode(_Floats(values.tolist()))
+    labels = values.cat.categories.tolist() if column.dtype == TEXT else None
+    numbers: Ints = (values.cat.codes if column.dtype == TEXT else values).to_numpy(np.int64)
+    if delta:
+        numbers = np.diff(numbers, prepend=0)
+    changes = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1
+    if (len(changes) + 1) * _RUN_LENGTH_GAIN > len(numbers):
+        return msgspec.json.encode(_Integers(numbers.tolist(), None, delta, labels))
+    firsts = np.concatenate([[0], changes])
+    repeats = np.diff(firsts, append=len(numbers))
+    return msgspec.json.encode(_Integers(numbers[firsts].tolist(), repeats.tolist(), delta, labels))
+
+
+def decode_column(
+    encoded: msgspec.Raw, column: Column, rows: int
+) -> "npt.NDArray[np.number] | pd.Categorical[str]":
+    """Raises ValueError, or msgspec's subclass of it, for anything that encode_column cannot have written."""
+    if column.dtype == "float64":
+        floats = np.array(msgspec.json.decode(encoded, type=_Floats).values, dtype=np.float64)
+        _check_length(len(floats), rows)
+        return floats
+    stored = msgspec.json.decode(encoded, type=_Integers)
+    numbers = _as_array(stored.values)
+    if stored.repeats is not None:
+        _check_length(sum(stored.repeats), rows)
+        numbers = np.repeat(numbers, _as_array(stored.repeats))
+    _check_length(len(numbers), rows)
+    if stored.delta:
+        numbers = np.cumsum(numbers)
+    if column.dtype == TEXT:
+        _check_range(numbers, 0, len(stored.labels or ()) - 1)
+        return text_from_codes(numbers, stored.labels or [])
+    limits = np.iinfo(column.dtype)
+    _check_range(numbers, limits.min, limits.max)
+    return numbers.astype(column.dtype, copy=False)
+
+
+def _as_array(values: list[int]) -> Ints:
+    try:
+        return np.fromiter(values, dtype=np.int64, count=len(values))
+    except OverflowError:
+        raise ValueError("a number needs more than 64 bits") from None
+
+
+def _check_length(found: int, rows: int) -> None:
+    if found != rows:
+        raise ValueError(f"{found} values for {rows} rows")
+
+
+def _check_range(numbers: Ints, lowest: int, highest: int) -> None:
+    if len(numbers) and (numbers.min() < lowest or numbers.max() > highest):
+        raise ValueError("a value is out of range")

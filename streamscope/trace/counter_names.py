@@ -1,0 +1,26 @@
+"""Counter names shared by the NVML sampler and the readers of nvidia-smi logs."""
+
+COUNTER_UNITS = {
+    "sm": "%",  # share of time in which any kernel ran
+    "sm_active": "%",  # GPM: share of the SMs that were at work
+    "sm_occupancy": "%",
+    "mem": "%",  # share of time with memory traffic
+    "enc": "%",
+    "dec": "%",
+    "jpg": "%",
+    "ofa": "%",
+    "memory_used": "MiB",
+    "power": "W",
+    "sm_clock": "MHz",
+    "mem_clock": "MHz",
+    "temperature": "°C",
+    "mem_temperature": "°C",
+    "pcie_rx": "MB/s",
+    "pcie_tx": "MB/s",
+    "enc_sessions": "",
+    "enc_fps": "fps",
+    # Each sample is 0 or 100, so the mean is the share of time throttled for that reason.
+    "throttle_power": "%",
+    "throttle_thermal": "%",
+    "throttle_hardware": "%",
+}

@@ -1,0 +1,62 @@
+"""What is known about a run beside its events. None means unknown."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Better = Literal["lower", "higher", "neither"]
+
+
+class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    index: int  # as nvidia-smi numbers it, where that is known
+    name: str | None = None
+    uuid: str | None = None
+    compute_capability: str | None = None
+    memory_bytes: int | None = None
+    sm_count: int | None = None
+    threads_per_sm: int | None = None
+    blocks_per_sm: int | None = None
+    registers_per_sm: int | None = None
+    shared_bytes_per_sm: int | None = None
+    copy_engines: int | None = None
+
+    @property
+    def label(self) -> str:
+        return f"gpu{self.index}"
+
+
+class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pid: int
+    name: str | None = None
+    rank: int | None = None
+
+
+class OwnMetric(Struct, frozen=True, kw_only=True):
+    """A figure that the run reported about itself, such as its throughput."""
+
+    name: str
+    value: float
+    unit: str
+    better: Better
+
+
+class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    source: str = "streamscope"  # the tool that observed the run
+    # "full" sees GPU work; "light" sees ranges and counters; "counters" sees counters; "timings" has
+    # no timeline. Only under "full" does an empty work table mean that the GPU was idle.
+    mode: Literal["full", "light", "counters", "timings"] = "full"
+    command: tuple[str, ...] = ()
+    exit_status: int | None = None
+    started: str | None = None  # ISO 8601
+    wall_ns: int | None = None
+    driver: str | None = None
+    cupti: str | None = None
+    devices: tuple[Device, ...] = ()
+    processes: tuple[Process, ...] = ()
+    gpu_shared: bool | None = None  # whether a process outside the run used one of its GPUs
+    environment: dict[str, str] = {}
+    labels: dict[str, str | int | float | bool] = {}  # such as rank, sessions, predicted
+    metrics: tuple[OwnMetric, ...] = ()
+    untimed: int = 0  # GPU records left out for lack of valid times
+    complete: bool = True
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,57 @@
+"""Measurements: named metrics with one sample per run. This is all that `compare` knows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from streamscope.trace.facts import Better, Facts
+
+Samples = npt.NDArray[np.float64]
+
+Group = Literal[
+    "total",  # the whole that stages are parts of; at most one, named "total"
+    "stage",
+    "benchmark",  # an independent benchmark's main time; only these enter the geometric mean
+    "run",  # wall time, time outside stages, and a run's own metrics such as fps
+    "kernel",
+    "sync",  # time blocked, by API
+    "gpu",  # busy, overlap and idle time
+    "stream",
+    "process",
+    "counter",
+    "extra",  # a benchmark's other figures
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    unit: str  # every time is in "ns"
+    better: Better
+    group: Group
+    samples: Samples  # NaN where a run skipped it or failed
+    calls: Samples | None = None  # how many calls or instances each sample adds up
+    parent: str | None = None  # the stage that this one is nested in
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """Metric names are distinct. Where there are stages, there is a total."""
+
+    label: str
+    metrics: tuple[Metric, ...]
+    facts: tuple[Facts, ...] = ()  # of each run, or of each file where a file says nothing per run
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per sample."""
+        rows = [
+            (metric.name, metric.group, metric.unit, run, value)
+            for metric in self.metrics
+            for run, value in enumerate(metric.samples)
+        ]
+        return pd.DataFrame(rows, columns=["name", "group", "unit", "run", "value"])

@@ -1,0 +1,80 @@
+"""Trace, one run on one clock, and Recording, the runs of one file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import pandas as pd
+
+from streamscope.trace import tables
+from streamscope.trace.facts import Facts
+from streamscope.trace.tables import make_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """The tables are described in `tables`. Rows may be in any order, except those of `frames`."""
+
+    facts: Facts = field(default_factory=Facts)
+    origin_ns: int = 0  # time zero on the source's clock; the Unix epoch for our own recordings
+    work: pd.DataFrame = field(default_factory=partial(make_table, tables.WORK))
+    calls: pd.DataFrame = field(default_factory=partial(make_table, tables.CALLS))
+    ranges: pd.DataFrame = field(default_factory=partial(make_table, tables.RANGES))
+    counters: pd.DataFrame = field(default_factory=partial(make_table, tables.COUNTERS))
+    frames: pd.DataFrame = field(default_factory=partial(make_table, tables.FRAMES))
+    streams: pd.DataFrame = field(default_factory=partial(make_table, tables.STREAMS))
+    threads: pd.DataFrame = field(default_factory=partial(make_table, tables.THREADS))
+
+    def __repr__(self) -> str:
+        return f"<Trace: {len(self.work)} GPU operations, {len(self.calls)} calls, {len(self.ranges)} ranges>"
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Runs of one program. Its tables join those of all runs, with a `run` column in front."""
+
+    runs: tuple[Trace, ...]
+    label: str = ""
+
+    @property
+    def work(self) -> pd.DataFrame:
+        return self._joined("work")
+
+    @property
+    def calls(self) -> pd.DataFrame:
+        return self._joined("calls")
+
+    @property
+    def ranges(self) -> pd.DataFrame:
+        return self._joined("ranges")
+
+    @property
+    def counters(self) -> pd.DataFrame:
+        return self._joined("counters")
+
+    @property
+    def warnings(self) -> list[str]:
+        return warnings_of_runs([run.facts.warnings for run in self.runs])
+
+    def _joined(self, table: str) -> pd.DataFrame:
+        parts: list[pd.DataFrame] = [getattr(run, table) for run in self.runs]
+        joined = pd.concat(parts, keys=range(len(parts)), names=["run", "row"])
+        return joined.reset_index("run").reset_index(drop=True)
+
+
+def warnings_of_runs(runs: Sequence[Sequence[str]]) -> list[str]:
+    """Each warning once, saying how many runs it concerns unless it concerns all."""
+    counts = Counter(warning for run in runs for warning in dict.fromkeys(run))
+    return [text if n == len(runs) else f"{text} (in {n} of {len(runs)} runs)" for text, n in counts.items()]
+
+
+def process_labels(facts: Facts) -> list[str]:
+    """A distinct name per process that stays the same from run to run, which pids do not."""
+    names = [p.name or "process" if p.rank is None else f"rank{p.rank}" for p in facts.processes]
+    totals, seen = Counter(names), Counter[str]()
+    labels = []
+    for name in names:
+        seen[name] += 1
+        labels.append(name if totals[name] == 1 else f"{name}#{seen[name]}")
+    return labels

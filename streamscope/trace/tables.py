@@ -1,0 +1,173 @@
+"""The column tables of a trace.
+
+Times are integer nanoseconds since the trace's origin and never negative. A column named after a
+table holds a row number of that table, so ids are unique across processes. NONE marks an integer
+that is unknown or does not apply; the empty string does the same for text.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+NONE = -1
+TEXT = "category"
+
+Ints = npt.NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Column:
+    dtype: str
+    required: bool = False
+    points_to: str | None = None  # a table, or "devices" or "processes" of the facts
+    choices: tuple[str, ...] = ()
+
+
+Schema = Mapping[str, Column]
+_TIME = Column("int64", required=True)
+_NAME = Column(TEXT, required=True)
+
+WORK: Schema = {
+    "start": _TIME,
+    "end": _TIME,
+    # "graph" is a whole graph launch recorded without its nodes.
+    "kind": Column(TEXT, required=True, choices=("kernel", "copy", "memset", "graph")),
+    "name": _NAME,
+    "stream": Column("int32", required=True, points_to="streams"),
+    "call": Column("int32", points_to="calls"),  # the launch
+    "grid_x": Column("int32"),
+    "grid_y": Column("int32"),
+    "grid_z": Column("int32"),
+    "block_x": Column("int16"),
+    "block_y": Column("int16"),
+    "block_z": Column("int16"),
+    "registers": Column("int16"),  # per thread
+    "shared_bytes": Column("int32"),  # per block, static and dynamic
+    "bytes": Column("int64"),
+    "direction": Column(TEXT, choices=("", "HtoD", "DtoH", "DtoD", "HtoH", "PtoP")),
+    "host_memory": Column(TEXT, choices=("", "pageable", "pinned", "managed")),
+}
+
+CALLS: Schema = {
+    "start": _TIME,
+    "end": _TIME,
+    "name": _NAME,  # without version suffixes: see cuda_api.plain_name
+    "thread": Column("int32", required=True, points_to="threads"),
+    "stream": Column("int32", points_to="streams"),
+    "device": Column("int16", points_to="devices"),
+    # For a wait on or a query of an event, the call that recorded it; for a free, the allocation.
+    "refers_to": Column("int32", points_to="calls"),
+    "site": Column("int32"),  # matches frames.site
+    "bytes": Column("int64"),  # of an allocation
+    "status": Column("int32"),  # the CUDA result, 0 for success
+    "tracer_ns": Column("int32"),  # the part of the call that the collector spent on its stack
+}
+
+RANGES: Schema = {
+    "start": _TIME,
+    "end": _TIME,
+    "name": _NAME,
+    "thread": Column("int32", required=True, points_to="threads"),
+    "domain": Column(TEXT),  # NVTX domain; libraries such as CCCL and NCCL have their own
+    # When the first and last CUDA events of a stage() fired. Light recordings only.
+    "event_start": Column("int64"),
+    "event_end": Column("int64"),
+}
+
+COUNTERS: Schema = {
+    "time": _TIME,
+    "name": _NAME,  # see counter_names.COUNTER_UNITS
+    "value": Column("float64", required=True),  # finite: a missing sample has no row
+    "device": Column("int16", required=True, points_to="devices"),
+    "process": Column("int32", points_to="processes"),  # NONE for the device as a whole
+}
+
+# One row per frame of each call site, innermost first, inlined frames included.
+FRAMES: Schema = {
+    "site": Column("int32", required=True),
+    "function": Column(TEXT),
+    "file": Column(TEXT),
+    "line": Column("int32"),
+    "module": Column(TEXT),  # the executable or library; empty for Python frames
+    "offset": Column("int64"),
+}
+
+STREAMS: Schema = {
+    "process": Column("int32", required=True, points_to="processes"),
+    "device": Column("int16", required=True, points_to="devices"),
+    "context": Column("int64"),
+    "number": Column("int64", required=True),  # the id that profilers show
+    "kind": Column(TEXT, choices=("", "legacy", "blocking", "non_blocking")),
+}
+
+THREADS: Schema = {
+    "process": Column("int32", required=True, points_to="processes"),
+    "tid": Column("int64", required=True),
+    "name": Column(TEXT),
+}
+
+SCHEMAS: Mapping[str, Schema] = {
+    "work": WORK,
+    "calls": CALLS,
+    "ranges": RANGES,
+    "counters": COUNTERS,
+    "frames": FRAMES,
+    "streams": STREAMS,
+    "threads": THREADS,
+}
+
+
+def make_table(schema: Schema, /, **columns: Any) -> pd.DataFrame:
+    """Builds a table with the schema's dtypes. A scalar fills its column; an absent column is unknown.
+
+    Text may come as strings or, much faster, as a pandas Categorical.
+    """
+    if strangers := columns.keys() - schema.keys():
+        raise ValueError(f"unknown columns {sorted(strangers)}")
+    lengths = {len(values) for values in columns.values() if not np.isscalar(values)}
+    if len(lengths) > 1:
+        raise ValueError("columns differ in length")
+    rows = lengths.pop() if lengths else 0
+    built: dict[str, Any] = {}
+    for name, column in schema.items():
+        if rows and column.required and name not in columns:
+            raise ValueError(f"the column {name} is missing")
+        if column.dtype == TEXT:
+            built[name] = _text_column(columns.get(name, ""), rows, column.choices)
+        elif np.isscalar(values := columns.get(name, NONE)):
+            built[name] = np.full(rows, values, dtype=column.dtype)
+        else:
+            built[name] = np.asarray(values, dtype=column.dtype)
+    return pd.DataFrame(built, copy=False)
+
+
+def text_from_codes(codes: npt.ArrayLike, labels: npt.ArrayLike) -> "pd.Categorical[str]":
+    """The text labels[code] for each code, without a string per row. Labels may repeat."""
+    merged, distinct = pd.factorize(np.asarray(labels, dtype=object))
+    recoded = merged.astype(np.int32)[np.asarray(codes, dtype=np.intp)]
+    used = np.bincount(recoded, minlength=len(distinct)) > 0
+    renumbered = (np.cumsum(used, dtype=np.int32) - 1)[recoded]
+    return pd.Categorical.from_codes(renumbered, pd.Index(distinct[used], dtype=object))
+
+
+def _text_column(values: Any, rows: int, choices: tuple[str, ...]) -> "pd.Categorical[str]":
+    if isinstance(values, str):
+        text = text_from_codes(np.zeros(rows, dtype=np.int8), [values])
+    else:
+        given = pd.Categorical(values)
+        # A missing value has the code -1, which picks the "" appended here.
+        text = text_from_codes(given.codes, [*given.categories, ""])
+    if not choices:
+        return text
+    if strangers := set(text.categories) - set(choices):
+        raise ValueError(f"unknown values {sorted(strangers)}")
+    return text.set_categories(pd.Index(choices, dtype=object))
+
+
+def take(values: npt.ArrayLike, rows: npt.ArrayLike) -> Ints:
+    """values[rows] for an integer column, with NONE wherever the row is NONE."""
+    return np.append(np.asarray(values, dtype=np.int64), NONE)[np.asarray(rows, dtype=np.intp)]
