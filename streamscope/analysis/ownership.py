@@ -1,0 +1,94 @@
+"""Which ranges own which GPU work, and so how long each range lasts."""
+
+import re
+
+import numpy as np
+
+from streamscope.analysis.columns import codes, ints, labels, times
+from streamscope.trace import intervals
+from streamscope.trace.intervals import Flags, Intervals
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE, Ints
+
+# Ranges made by --stage have this domain. They own the work that names them in an added column.
+MADE_DOMAIN = "--stage"
+MADE_COLUMN = "made_range"
+_LIBRARY_DOMAIN = re.compile(
+    r"(lib)?(cccl|cub|thrust|nccl|rccl|nvshmem|mpi|ucx|rmm|raft|kvikio|tensorrt|dali|npp|nvjpeg|nvcomp|cuda"
+    r"|cu(blas(lt)?|dnn|fft|sparse(lt)?|solver|rand|tensor(net)?|file|df|ml|vs|graph))(\b.*)?",
+    re.IGNORECASE,
+)
+
+
+def is_stage(trace: Trace) -> Flags:
+    """For each range, whether it is the program's own rather than a library's."""
+    own = [not _LIBRARY_DOMAIN.fullmatch(domain) for domain in labels(trace.ranges, "domain")]
+    return np.array(own, dtype=bool)[codes(trace.ranges, "domain")]
+
+
+def is_made(trace: Trace) -> Flags:
+    return (trace.ranges["domain"] == MADE_DOMAIN).to_numpy()
+
+
+def range_times(trace: Trace) -> Intervals:
+    """For each row of `trace.ranges`, its start and its end, the GPU work that it owns included."""
+    return Ownership(trace).range_times()
+
+
+class Ownership:
+    """Launches sorted into lanes, so that what a range owns is two slices rather than a list.
+
+    Every thread has a lane with all its launches. Every process has one with the launches made while
+    their thread had no stage open. Every range made by --stage has a lane of its own.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        ranges, made = trace.ranges, is_made(trace)
+        thread, host = ints(ranges, "thread"), times(ranges)
+        process_lanes = len(trace.threads) + ints(trace.threads, "process")
+        first_made_lane = len(trace.threads) + len(trace.facts.processes)
+        work, lane, at = self._launches(is_stage(trace) & ~made, process_lanes, first_made_lane)
+
+        own_lane = np.where(made, first_made_lane + np.arange(len(ranges)), thread)
+        lanes = np.concatenate([own_lane, process_lanes[thread]])
+        shared = is_stage(trace) & ~made
+        since = np.concatenate([np.where(made, 0, host.start), host.start])
+        until = np.concatenate([np.where(made, 1, host.end), np.where(shared, host.end, host.start)])
+        keys, since, until = intervals.ordered_keys((lane, at), (lanes, since), (lanes, until))
+        order = np.argsort(keys, kind="stable")
+        self._work, keys = work[order], keys[order]
+        self._slices = Intervals(keys.searchsorted(since), keys.searchsorted(until))
+
+    def _launches(self, stages: Flags, process_lanes: Ints, first_made_lane: int) -> tuple[Ints, Ints, Ints]:
+        trace = self._trace
+        call = ints(trace.work, "call")
+        work = np.flatnonzero((call != NONE) & (len(trace.ranges) > 0))
+        thread, at = ints(trace.calls, "thread")[call[work]], ints(trace.calls, "start")[call[work]]
+        open_on = ints(trace.ranges, "thread")[stages]
+        loose = intervals.covering(open_on, times(trace.ranges).at(stages), thread, at) == NONE
+        made = ints(trace.work, MADE_COLUMN) if MADE_COLUMN in trace.work else call[:0]
+        claimed = np.flatnonzero(made != NONE)
+        return (
+            np.concatenate([work, work[loose], claimed]),
+            np.concatenate([thread, process_lanes[thread[loose]], first_made_lane + made[claimed]]),
+            np.concatenate([at, at[loose], np.zeros_like(claimed)]),
+        )
+
+    def range_times(self) -> Intervals:
+        ranges = self._trace.ranges
+        work_ends = intervals.slice_maxima(ints(self._trace.work, "end")[self._work], self._slices)
+        end = np.maximum(ints(ranges, "end"), work_ends.reshape(2, len(ranges)).max(axis=0))
+        timed = ints(ranges, "event_start") != NONE
+        return Intervals(
+            np.where(timed, ints(ranges, "event_start"), ints(ranges, "start")),
+            np.where(timed, ints(ranges, "event_end"), end),
+        )
+
+    def owned_work(self, group_of_range: Ints) -> tuple[Ints, Ints]:
+        """Pairs of a group and a row of work that one of its ranges owns. The group NONE is left out."""
+        group = np.tile(group_of_range, 2)
+        wanted = (group != NONE) & (self._slices.end > self._slices.start)
+        owner, merged = intervals.union_by_group(group[wanted], self._slices.at(wanted))
+        number, position = intervals.expand(merged)
+        return owner[number], self._work[position]

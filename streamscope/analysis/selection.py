@@ -1,0 +1,122 @@
+"""What --within, --stage and --hide ask for, and the trace that results."""
+
+import re
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+from msgspec import structs
+
+from streamscope.analysis.columns import ints, times
+from streamscope.analysis.made_stages import add_stages
+from streamscope.analysis.ownership import MADE_COLUMN, is_made, range_times
+from streamscope.errors import StreamscopeError
+from streamscope.trace.intervals import Flags, Intervals, covering
+from streamscope.trace.model import Recording, Trace
+from streamscope.trace.tables import NONE, TEXT, Ints, take
+
+_NAMES_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Selection:
+    within: str | None = None
+    stages: tuple[tuple[str, str], ...] = ()  # (NAME, REGEX); work goes to the first that matches
+    hide: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, pattern in self.stages:
+            if not name or not pattern:
+                raise StreamscopeError(f"--stage {name}={pattern}: a part is empty; write NAME=REGEX")
+            _check_pattern(f"--stage {name}={pattern}", pattern)
+        for pattern in self.hide:
+            _check_pattern(f"--hide {pattern}", pattern)
+
+
+def _check_pattern(option: str, pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise StreamscopeError(
+            f"{option}: not a regular expression ({error}); put a backslash before literal ( [ * + or ?"
+        ) from None
+
+
+def select(trace: Trace, selection: Selection) -> Trace:
+    """Adds the stages of --stage and narrows to --within. What went amiss joins the facts' warnings."""
+    within = selection.within
+    within_made = any(name == within for name, _ in selection.stages)
+    if within is not None and not within_made:
+        trace = _narrow(trace, within)
+    if selection.stages:
+        trace = add_stages(trace, selection.stages)
+    return _narrow(trace, within) if within is not None and within_made else trace
+
+
+def select_runs(recording: Recording, selection: Selection) -> list[Trace]:
+    """`select` for each run, with errors that name the file."""
+    selected = []
+    for number, run in enumerate(recording.runs, 1):
+        try:
+            selected.append(select(run, selection))
+        except StreamscopeError as error:
+            where = (recording.label or "recording") + (f", run {number}" if number > 1 else "")
+            raise StreamscopeError(f"{where}: {error}") from None
+    return selected
+
+
+def _narrow(trace: Trace, name: str) -> Trace:
+    chosen = (trace.ranges["name"] == name).to_numpy()
+    if not chosen.any():
+        raise StreamscopeError(f"no range is named {name!r}; {_known_ranges(trace, name)}")
+    process_of = ints(trace.threads, "process")
+    process, host = process_of[ints(trace.ranges, "thread")], times(trace.ranges)
+
+    def window_end(table: pd.DataFrame) -> Ints:
+        own = process_of[ints(table, "thread")]
+        return covering(process[chosen], host.at(chosen), own, ints(table, "start"))
+
+    calls = window_end(trace.calls) != NONE
+    ranges = chosen | ((host.end <= window_end(trace.ranges)) & ~is_made(trace))
+    if (chosen & is_made(trace)).any():
+        work = take(chosen, trace.work[MADE_COLUMN]) == 1
+    else:
+        work = take(calls, trace.work["call"]) == 1
+    warnings = trace.facts.warnings
+    if left_out := int((~work & (ints(trace.work, "call") == NONE)).sum()):
+        warnings += (f"--within leaves out {left_out:,} GPU operations whose launch is not in the trace",)
+    return replace(
+        trace,
+        facts=structs.replace(trace.facts, wall_ns=None, warnings=warnings),
+        work=_kept(trace.work, work, **{"call": calls, MADE_COLUMN: ranges}),
+        calls=_kept(trace.calls, calls, refers_to=calls),
+        ranges=_kept(trace.ranges, ranges),
+        counters=_kept(trace.counters, _sampled_in(trace, range_times(trace).at(chosen))),
+    )
+
+
+def _sampled_in(trace: Trace, windows: Intervals) -> Flags:
+    time = ints(trace.counters, "time")
+    return np.not_equal(covering(np.zeros_like(windows.start), windows, np.zeros_like(time), time), NONE)
+
+
+def _kept(table: pd.DataFrame, rows: Flags, **kept_targets: Flags) -> pd.DataFrame:
+    """The chosen rows, with each named column renumbered for the rows kept of the table it points to."""
+    kept = table[rows].reset_index(drop=True)
+    for name in kept.columns:
+        if name in kept_targets:
+            renumbered = np.where(kept_targets[name], np.cumsum(kept_targets[name]) - 1, NONE)
+            kept[name] = take(renumbered, kept[name]).astype(np.int32)
+        elif name == "name" and kept[name].dtype == TEXT:
+            kept[name] = kept[name].cat.remove_unused_categories()
+    return kept
+
+
+def _known_ranges(trace: Trace, wanted: str) -> str:
+    names = list(trace.ranges["name"].unique())
+    if not names:
+        return "the trace has no ranges, so leave out --within or make one with --stage NAME=REGEX"
+    listed = list(dict.fromkeys([*get_close_matches(wanted, names), *names]))[:_NAMES_LISTED]
+    rest = f" and {len(names) - len(listed):,} more" if len(names) > len(listed) else ""
+    return f"choose from {', '.join(map(repr, listed))}{rest}"

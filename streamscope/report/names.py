@@ -1,0 +1,87 @@
+"""Short forms of C++ names that still tell them apart."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from os.path import commonprefix
+
+_MORE = "…"
+_BRACKETS = re.compile(r"(operator\s?(?:\(\)|<<|>>|->|[<>]=?)|->|[<>()])")
+_NAMESPACES = re.compile(r"\b\w+::")
+_WORDS = re.compile(r"\w+")
+
+
+def shorten(names: Iterable[str], width: int) -> dict[str, str]:
+    """A distinct form of each name, at most `width` characters long if a number fits in that."""
+    distinct = list(dict.fromkeys(names))
+    short = {name: name for name in distinct if len(name) <= width}
+    alike = defaultdict(list)
+    for name in distinct:
+        if name not in short:
+            alike[_fit(name, width)].append(name)
+    taken = set(short)
+    for form, group in alike.items():
+        forms = [form] if len(group) == 1 else _told_apart(group, width)
+        number = 1
+        for name, wanted in zip(group, forms, strict=True):
+            unique = wanted
+            while unique in taken:
+                number += 1
+                unique = f"{_cut(wanted, width - len(str(number)) - 2)} #{number}"
+            taken.add(unique)
+            short[name] = unique
+    return {name: short[name] for name in distinct}
+
+
+def _fit(name: str, width: int) -> str:
+    """Drops the return type, parameters, namespaces and template arguments in turn until it fits."""
+    name = name.removeprefix("void ").replace("(anonymous namespace)::", "").replace("<unnamed>::", "")
+    if len(name) > width:
+        name = _collapse(name, "()", 0).removesuffix(f"({_MORE})")
+    if len(name) > width:
+        name = _NAMESPACES.sub("", name)
+    for depth in (2, 1, 0):
+        if len(name) > width:
+            name = _collapse(name, "<>", depth)
+    return _cut(name, width)
+
+
+def _collapse(name: str, brackets: str, kept_depth: int) -> str:
+    parts, depth = [], 0
+    for token in _BRACKETS.split(name):
+        if token == brackets[1] and depth:
+            depth -= 1
+        if depth <= kept_depth:
+            parts.append(token)
+        if token == brackets[0]:
+            depth += 1
+            if depth == kept_depth + 1:
+                parts.append(_MORE)
+    return name if depth else "".join(parts)
+
+
+def _cut(name: str, width: int) -> str:
+    if len(name) <= width:
+        return name
+    tail = max(width - 1, 0) // 3
+    return name[: max(width - 1 - tail, 0)] + _MORE + name[len(name) - tail :]
+
+
+def _told_apart(names: list[str], width: int) -> list[str]:
+    """The common outline of the names, each followed by a word that few of the others have."""
+    words = [list(dict.fromkeys(_WORDS.findall(name))) for name in names]
+    uses: dict[str, int] = defaultdict(int)
+    for own in words:
+        for word in own:
+            uses[word] += 1
+    shared = len(commonprefix(names))
+    forms = []
+    for name, own in zip(names, words, strict=True):
+        rare = min(own, key=uses.__getitem__, default="")
+        if uses[rare] == len(names):
+            rare = name[shared:]
+        elif len(rare) > width // 2 and rare in name[: shared + len(rare)]:
+            rare = name[shared : name.index(rare) + len(rare)] or rare
+        hint = f" [{_cut(rare, width // 2 - 1)}]" if rare else ""
+        forms.append(_cut(_fit(name, width - len(hint)) + hint, width))
+    return forms

@@ -1,0 +1,122 @@
+"""Arithmetic on half-open integer intervals, given as arrays of starts and ends in any order."""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from streamscope.trace.tables import NONE, Ints
+
+Flags = npt.NDArray[np.bool_]
+
+
+class Intervals(NamedTuple):
+    start: Ints
+    end: Ints
+
+    @property
+    def length(self) -> int:
+        """The sum of the lengths, which is the time covered if the intervals are disjoint."""
+        return int((self.end - self.start).sum())
+
+    def at(self, rows: Ints | Flags) -> "Intervals":
+        return Intervals(self.start[rows], self.end[rows])
+
+
+def union(intervals: Intervals) -> Intervals:
+    """Sorted, disjoint intervals that cover the same time."""
+    start, end = np.sort(intervals.start), np.sort(intervals.end)
+    first, last = _run_bounds(start[1:] > end[:-1], len(start))
+    return Intervals(start[first], end[last])
+
+
+def union_by_group(group: Ints, intervals: Intervals) -> tuple[Ints, Intervals]:
+    """The union within each group, sorted by group and start."""
+    start_keys, end_keys = ordered_keys((group, intervals.start), (group, intervals.end))
+    by_start, by_end = np.argsort(start_keys, kind="stable"), np.argsort(end_keys, kind="stable")
+    first, last = _run_bounds(start_keys[by_start[1:]] > end_keys[by_end[:-1]], len(group))
+    first, last = by_start[first], by_end[last]
+    return group[first], Intervals(intervals.start[first], intervals.end[last])
+
+
+def _run_bounds(gap_after: Flags, size: int) -> tuple[Ints, Ints]:
+    # Starts and ends may be sorted apart: nothing is open wherever as many have ended as have started.
+    gaps = np.flatnonzero(gap_after)
+    return (np.append(0, gaps + 1), np.append(gaps, size - 1)) if size else (gaps, gaps)
+
+
+def ordered_keys(*pairs: tuple[Ints, Ints]) -> list[Ints]:
+    """For each (groups, times), integers that compare across all arguments as (group, time) does."""
+    filled = [pair for pair in pairs if len(pair[0])]
+    lowest = min((int(times.min()) for _, times in filled), default=0)
+    width = max((int(times.max()) for _, times in filled), default=0) - lowest + 1
+    groups = max((int(np.abs(group).max()) for group, _ in filled), default=0) + 1
+    if groups * width <= np.iinfo(np.int64).max:
+        return [group.astype(np.int64) * width + (times - lowest) for group, times in pairs]
+    distinct = np.unique(np.concatenate([times for _, times in pairs]))
+    return [group.astype(np.int64) * len(distinct) + distinct.searchsorted(times) for group, times in pairs]
+
+
+def sum_by_group(group: Ints, values: Ints, groups: int) -> Ints:
+    """Exact, unlike np.bincount, which adds floats."""
+    sums = np.zeros(groups, dtype=np.int64)
+    np.add.at(sums, group, values)
+    return sums
+
+
+def covered_by_group(group: Ints, intervals: Intervals, groups: int) -> Ints:
+    """The length of each group's union."""
+    owner, merged = union_by_group(group, intervals)
+    return sum_by_group(owner, merged.end - merged.start, groups)
+
+
+def covered_twice(intervals: Intervals) -> int:
+    """The time in which two or more intervals are open."""
+    start, end = np.sort(intervals.start)[1:], np.sort(intervals.end)[:-1]
+    return union(Intervals(start, end).at(start < end)).length
+
+
+def covering(group: Ints, intervals: Intervals, point_group: Ints, points: Ints) -> Ints:
+    """For each point, the end of the stretch of its group's union that holds it, or NONE."""
+    if not len(group):
+        return np.full(len(points), NONE)
+    owner, merged = union_by_group(group, intervals)
+    start_keys, point_keys = ordered_keys((owner, merged.start), (point_group, points))
+    found = start_keys.searchsorted(point_keys, side="right") - 1
+    inside = (found >= 0) & (owner[found] == point_group) & (points < merged.end[found])
+    return np.where(inside, merged.end[found], NONE)
+
+
+def slice_maxima(values: Ints, slices: Intervals) -> Ints:
+    """values[start:end].max() for each slice, or NONE where it is empty, however the slices overlap."""
+    maxima = np.full(len(slices.start), NONE)
+    sizes = slices.end - slices.start
+    width, longest = 1, sizes.max(initial=0)
+    while width <= longest:  # values[i] is now the maximum of `width` values from i on
+        rows = np.flatnonzero((sizes >= width) & (sizes < 2 * width))
+        maxima[rows] = np.maximum(values[slices.start[rows]], values[slices.end[rows] - width])
+        values = np.maximum(values[:-width], values[width:])
+        width *= 2
+    return maxima
+
+
+def expand(slices: Intervals) -> tuple[Ints, Ints]:
+    """Every integer in every slice, as (the slice's number, the integer)."""
+    sizes = slices.end - slices.start
+    number = np.repeat(np.arange(len(sizes)), sizes)
+    return number, np.arange(len(number)) + (slices.end - np.cumsum(sizes))[number]
+
+
+def enclosing(group: Ints, intervals: Intervals) -> Ints:
+    """The innermost interval of the same group around each one, or NONE. Of twins, the first is outer."""
+    order = np.lexsort((-intervals.end, intervals.start, group))
+    group, end = group[order], intervals.end[order]
+    outer = np.arange(len(order)) - 1
+    outer[np.flatnonzero(group[1:] != group[:-1]) + 1] = NONE
+    pending = np.flatnonzero(outer != NONE)
+    while len(pending := pending[end[outer[pending]] < end[pending]]):
+        outer[pending] = outer[outer[pending]]
+        pending = pending[outer[pending] != NONE]
+    found = np.empty_like(outer)
+    found[order] = np.where(outer == NONE, NONE, order[outer])
+    return found
