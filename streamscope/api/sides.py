@@ -1,0 +1,122 @@
+"""Turns what a user names as one side of a comparison into its runs."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from streamscope.analysis.metrics import measure
+from streamscope.analysis.selection import Selection
+from streamscope.comparison.pooling import pool
+from streamscope.errors import StreamscopeError
+from streamscope.formats.detect import read_file
+from streamscope.trace.measurements import Measurements
+from streamscope.trace.model import Recording
+
+Loaded = Recording | Measurements
+Source = str | os.PathLike[str] | Loaded
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    label: str
+    measurements: Measurements
+    recording: Recording | None  # whole, as read; None for benchmark files, which have no timeline
+    selection: Selection  # what of the recording was measured
+    paths: tuple[Path, ...] = ()
+
+
+def resolve_sides(sources: Sequence[Source], selection: Selection) -> list[Side]:
+    """A source is a file, a directory, a glob, any of them after `label=`, or a loaded object."""
+    return [_side(source, label, selection) for source, label in zip(sources, _labels(sources), strict=True)]
+
+
+def read_source(source: Source) -> Loaded:
+    if isinstance(source, Loaded):
+        return source
+    label, place = _split_label(source)
+    return _read(source_paths(source), label or place)
+
+
+def source_paths(source: Source) -> tuple[Path, ...]:
+    if isinstance(source, Loaded):
+        return ()
+    place = _split_label(source)[1]
+    if not place:
+        raise StreamscopeError(f"'{source}': names no file; write PATH or LABEL=PATH")
+    place = os.path.expanduser(place)  # noqa: PTH111 - Path would raise for an unknown user
+    if os.path.isdir(place):  # noqa: PTH112 - Path would raise for a name that is too long
+        pattern, problem = f"{glob.escape(place)}/*", "the directory holds no file that can be read"
+    elif not os.path.lexists(place) and glob.has_magic(place):
+        pattern, problem = place, "no file matches the pattern"
+    else:
+        return (Path(place),)
+    found = map(Path, sorted(glob.glob(pattern, recursive=True)))  # noqa: PTH207 - may be absolute
+    files = {os.path.realpath(path): path for path in found if not path.is_dir()}
+    if not files:
+        raise StreamscopeError(f"{place}: {problem}; check the path")
+    return tuple(files.values())
+
+
+def _split_label(source: str | os.PathLike[str]) -> tuple[str, str]:
+    if not isinstance(source, str | os.PathLike):
+        raise StreamscopeError(
+            f"a {type(source).__name__} is no source; give a path, or what load() or record() returned"
+        )
+    text = os.fspath(source)
+    label, equals, place = text.partition("=")
+    if not equals or not isinstance(source, str) or os.path.lexists(text) or glob.glob(text):  # noqa: PTH207
+        return "", text
+    return label, place
+
+
+def _labels(sources: Sequence[Source]) -> list[str]:
+    """The label given, or else the file's name, or its whole path where two names are the same."""
+    given, places = [], []
+    for number, source in enumerate(sources):
+        label, place = ("", source.label) if isinstance(source, Loaded) else _split_label(source)
+        given.append(label)
+        places.append(place or ("new" if number else "old"))
+    names = [place if glob.has_magic(place) else Path(place).name or place for place in places]
+    uses = Counter(label or name for label, name in zip(given, names, strict=True))
+    labels: list[str] = []
+    for label, name, place in zip(given, names, places, strict=True):
+        unique = wanted = label or (name if uses[name] == 1 else place)
+        number = 1
+        while unique in labels:
+            number += 1
+            unique = f"{wanted} #{number}"
+        labels.append(unique)
+    return labels
+
+
+def _side(source: Source, label: str, selection: Selection) -> Side:
+    paths, loaded = source_paths(source), read_source(source)
+    if isinstance(loaded, Recording):
+        if not loaded.runs:
+            raise StreamscopeError(f"{label}: holds no run yet; use it after its `with` block has ended")
+        measurements = replace(measure(loaded, selection), label=label)
+        return Side(label, measurements, Recording(loaded.runs, label), selection, paths)
+    if selection.within is not None or selection.stages:
+        raise StreamscopeError(
+            f"{loaded.label}: has no timeline, which --within and --stage need; choose metrics with --filter"
+        )
+    return Side(label, replace(loaded, label=label), None, selection, paths)
+
+
+def _read(paths: Sequence[Path], label: str) -> Loaded:
+    parts = [read_file(path) for path in paths]
+    if len(parts) == 1:
+        return replace(parts[0], label=label)
+    recordings = [part for part in parts if isinstance(part, Recording)]
+    tables = [part for part in parts if isinstance(part, Measurements)]
+    if recordings and tables:
+        raise StreamscopeError(
+            f"{label}: mixes timelines ({recordings[0].label}) with plain timings ({tables[0].label}); "
+            "name files of one kind with a quoted glob"
+        )
+    if tables:
+        return pool(tables, label)
+    return Recording(tuple(run for recording in recordings for run in recording.runs), label)

@@ -1,0 +1,116 @@
+"""What makes a comparison less than fair, as warnings."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from streamscope.comparison.result import Candidate
+from streamscope.comparison.statistics import ADVISED_RUNS, MIN_RUNS
+from streamscope.trace.facts import Facts
+from streamscope.trace.measurements import Measurements
+
+_CONDITIONS: dict[str, Callable[[Facts], list[str | None]]] = {
+    "GPU": lambda facts: [" + ".join(sorted({d.name for d in facts.devices if d.name}))],
+    "driver": lambda facts: [facts.driver],
+    "recording mode": lambda facts: [facts.mode],
+    "measuring tool": lambda facts: [facts.source],
+}
+_THROTTLE = re.compile(r"gpu\d+\.throttle_(\w+)")
+_THROTTLE_POINTS = 5  # the difference in the share of time throttled that is worth a warning
+_NAMES_SHOWN = 3
+
+
+def defects(side: Measurements) -> Iterator[str]:
+    """Reasons why a side's figures may be too low."""
+    runs = len(side.facts)
+    if incomplete := sum(not facts.complete for facts in side.facts):
+        yield f"{side.label} is incomplete in {incomplete} of {runs} runs, so its figures may be too low"
+    if statuses := [str(facts.exit_status) for facts in side.facts if facts.exit_status]:
+        shown = ", ".join(dict.fromkeys(statuses))
+        yield f"{side.label} failed in {len(statuses)} of {runs} runs (exit status {shown})"
+    if any(facts.mode == "full" for facts in side.facts) and not _has_gpu_work(side):
+        yield f"{side.label} has no GPU work; check that the program ran on the GPU"
+
+
+def side_caveats(side: Measurements) -> Iterator[str]:
+    yield from (text if text.startswith(side.label) else f"{side.label}: {text}" for text in side.warnings)
+    yield from defects(side)
+    for condition in _CONDITIONS:
+        if len(values := conditions(side, condition)) > 1:
+            yield f"{side.label} pools runs that differ in {condition}: {', '.join(values)}"
+    if any(facts.gpu_shared for facts in side.facts):
+        yield f"{side.label} shared its GPU with another process, which may have slowed it"
+
+
+def conditions(side: Measurements, condition: str) -> list[str]:
+    return sorted({value for facts in side.facts for value in _CONDITIONS[condition](facts) if value})
+
+
+def differences(old: Measurements, new: Measurements) -> Iterator[str]:
+    for condition in _CONDITIONS:
+        before, after = conditions(old, condition), conditions(new, condition)
+        if before and after and before != after:
+            yield (
+                f"the sides differ in {condition}: {', '.join(before)} in {old.label}, "
+                f"{', '.join(after)} in {new.label}"
+            )
+    old_throttling, new_throttling = _throttling(old), _throttling(new)
+    for reason in sorted(old_throttling.keys() & new_throttling.keys()):
+        if abs(old_throttling[reason] - new_throttling[reason]) >= _THROTTLE_POINTS:
+            yield (
+                f"the sides differ in {reason} throttling: {old_throttling[reason]:.0f}% of the time in "
+                f"{old.label}, {new_throttling[reason]:.0f}% in {new.label}"
+            )
+    units = {metric.name: metric.unit for metric in old.metrics}
+    if clashes := [
+        f"{metric.name} ({units[metric.name] or 'no unit'} against {metric.unit or 'no unit'})"
+        for metric in new.metrics
+        if units.get(metric.name, metric.unit) != metric.unit
+    ]:
+        yield f"{new.label}: not compared, as the units differ from those in {old.label}: {listed(clashes)}"
+
+
+def row_caveats(candidate: Candidate, baseline: str) -> Iterator[str]:
+    label, rows = candidate.label, candidate.rows.values()
+    paired = [row for row in rows if row.verdict != "missing"]
+    if not paired:
+        yield f"{baseline} and {label} have no metric in common"
+    stages = [row for row in rows if row.group == "stage"]
+    if lone := [row.name for row in stages if row.verdict == "missing" and paired]:
+        yield f"{label}: the totals may cover different work, as only one side has the stage {listed(lone)}"
+    if recounted := [row.name for row in stages if row.calls_differ]:
+        yield f"{label}: call counts differ from {baseline} for {listed(recounted)}; see the time per call"
+    benchmarks = [row for row in rows if row.group == "benchmark"]
+    if failed := [row.name for row in benchmarks if row.failed_new]:
+        yield f"{label}: skipped or failed, in some runs or all: {listed(failed)}"
+    if failed := [row.name for row in benchmarks if row.failed_old]:
+        yield f"{baseline}: skipped or failed, in some runs or all: {listed(failed)}"
+    if zeros := [
+        row.name for row in benchmarks if row.diff is not None and min(row.old or 0, row.new or 0) <= 0
+    ]:
+        yield f"{label}: left out of the geometric mean for being zero or negative: {listed(zeros)}"
+    if untested := [row for row in paired if row.verdict == "untested"]:
+        fewest = min(min(row.n_old, row.n_new) for row in untested)
+        yield (
+            f"{len(untested)} of {len(paired)} metrics of {label} are untested, with as few as {fewest} "
+            f"run{'s' * (fewest > 1)} a side; {MIN_RUNS} runs a side allow a test, and {ADVISED_RUNS} are better"
+        )
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _has_gpu_work(side: Measurements) -> bool:
+    return any(m.group in ("kernel", "gpu", "stream") and (m.samples > 0).any() for m in side.metrics)
+
+
+def _throttling(side: Measurements) -> dict[str, float]:
+    """The share of time throttled, by reason, on the GPU that it hit hardest."""
+    shares: dict[str, float] = {}
+    for metric in side.metrics:
+        if (match := _THROTTLE.fullmatch(metric.name)) and np.isfinite(metric.samples).any():
+            shares[match[1]] = max(shares.get(match[1], 0), float(np.nanmean(metric.samples)))
+    return shares

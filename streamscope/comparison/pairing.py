@@ -1,0 +1,91 @@
+"""Matches the metrics of two sides by name and describes each pair, as yet untested."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import get_args
+
+import numpy as np
+
+from streamscope.comparison.result import Row
+from streamscope.trace.measurements import Group, Measurements, Metric, Samples
+
+GROUPS: tuple[Group, ...] = get_args(Group)
+
+
+@dataclass(frozen=True)
+class Pair:
+    row: Row
+    old: Samples  # finite
+    new: Samples
+
+
+def pair_metrics(baseline: Measurements, candidate: Measurements) -> list[Pair]:
+    olds = {metric.name: metric for metric in baseline.metrics}
+    news = {metric.name: metric for metric in candidate.metrics}
+    totals = _total(baseline), _total(candidate)
+    metrics = in_reading_order(list((olds | news | olds).values()))
+    return [_pair(metric, olds.get(metric.name), news.get(metric.name), totals) for metric in metrics]
+
+
+def in_reading_order(metrics: Sequence[Metric]) -> list[Metric]:
+    """Group by group, with nested stages right after their parent."""
+    names = {metric.name for metric in metrics}
+    children = defaultdict[str | None, list[Metric]](list)
+    for metric in metrics:
+        children[metric.parent if metric.parent in names else None].append(metric)
+    ordered: dict[str, Metric] = {}
+    # The metrics at the bottom of the stack catch stages that are nested in each other.
+    pending = [*children[None], *metrics][::-1]
+    while pending:
+        metric = pending.pop()
+        if metric.name not in ordered:
+            ordered[metric.name] = metric
+            pending += reversed(children[metric.name])
+    return sorted(ordered.values(), key=lambda metric: GROUPS.index(metric.group))
+
+
+def _pair(
+    metric: Metric, old: Metric | None, new: Metric | None, totals: tuple[float | None, float | None]
+) -> Pair:
+    if new and new.unit != metric.unit:
+        new = None
+    old_samples, new_samples = _finite(old and old.samples), _finite(new and new.samples)
+    old_median, new_median = _median(old_samples), _median(new_samples)
+    is_part = metric.group in ("total", "stage")
+    row = Row(
+        name=metric.name,
+        unit=metric.unit,
+        better=metric.better,
+        group=metric.group,
+        parent=metric.parent,
+        old=old_median,
+        new=new_median,
+        old_share=_share(old_median, totals[0]) if is_part else None,
+        new_share=_share(new_median, totals[1]) if is_part else None,
+        old_calls=_median(_finite(old and old.calls)),
+        new_calls=_median(_finite(new and new.calls)),
+        n_old=len(old_samples),
+        n_new=len(new_samples),
+        failed_old=len(old.samples) - len(old_samples) if old else 0,
+        failed_new=len(new.samples) - len(new_samples) if new else 0,
+        verdict="untested" if len(old_samples) and len(new_samples) else "missing",
+    )
+    return Pair(row, old_samples, new_samples)
+
+
+def _total(side: Measurements) -> float | None:
+    return next((_median(_finite(m.samples)) for m in side.metrics if m.group == "total"), None)
+
+
+def _share(part: float | None, total: float | None) -> float | None:
+    return 100 * part / total if part is not None and total else None
+
+
+def _finite(samples: Samples | None) -> Samples:
+    return np.empty(0) if samples is None else samples[np.isfinite(samples)]
+
+
+def _median(samples: Samples) -> float | None:
+    return float(median(samples.tolist())) if len(samples) else None

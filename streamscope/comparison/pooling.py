@@ -1,0 +1,47 @@
+"""Joins the Measurements of several files into the runs of one side."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from streamscope.comparison.caveats import listed
+from streamscope.errors import StreamscopeError
+from streamscope.trace.measurements import Measurements, Metric, Samples
+
+
+def pool(parts: Sequence[Measurements], label: str) -> Measurements:
+    """A metric has samples only from the files that name it, so each file may hold a suite of its own."""
+    by_name = defaultdict[str, list[Metric]](list)
+    for part in parts:
+        for metric in part.metrics:
+            alike = by_name[metric.name]
+            if alike and alike[0].unit != metric.unit:
+                raise StreamscopeError(
+                    f"{part.label}: gives {metric.name} in '{metric.unit}', and an earlier file of {label} "
+                    f"in '{alike[0].unit}'; pool only files of one kind"
+                )
+            alike.append(metric)
+    warnings = [f"{part.label}: {text}" for part in parts for text in part.warnings]
+    if patchy := [n for n, alike in by_name.items() if alike[0].group == "stage" and len(alike) < len(parts)]:
+        warnings.append(f"some of the pooled files lack the stage {listed(patchy)}, so their totals differ")
+    return Measurements(
+        label,
+        tuple(_joined(alike) for alike in by_name.values()),
+        tuple(facts for part in parts for facts in part.facts),
+        tuple(warnings),
+    )
+
+
+def _joined(alike: list[Metric]) -> Metric:
+    counted = any(metric.calls is not None for metric in alike)
+    return replace(
+        alike[0],
+        samples=np.concatenate([metric.samples for metric in alike]),
+        calls=np.concatenate([_calls(metric) for metric in alike]) if counted else None,
+    )
+
+
+def _calls(metric: Metric) -> Samples:
+    return np.full(len(metric.samples), np.nan) if metric.calls is None else metric.calls

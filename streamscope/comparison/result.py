@@ -1,0 +1,170 @@
+"""What a comparison finds. Unknown is None, as in the JSON."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from streamscope.trace.facts import Better
+from streamscope.trace.measurements import Group
+
+Verdict = Literal["better", "worse", "same", "unsure", "untested", "missing"]
+Bounds = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One metric on two sides. `old` and `new` are medians over the runs."""
+
+    name: str
+    unit: str
+    better: Better
+    group: Group
+    parent: str | None = None
+    old: float | None = None
+    new: float | None = None
+    old_share: float | None = None
+    new_share: float | None = None
+    old_calls: float | None = None
+    new_calls: float | None = None
+    n_old: int = 0
+    n_new: int = 0
+    failed_old: int = 0  # runs that skipped the metric or failed
+    failed_new: int = 0
+    verdict: Verdict = "missing"
+    changed: bool | None = None  # shown to differ by more than the threshold, for good, ill or neither
+    # Bounds of `percent`, infinite where old is zero. `interval` holds for all rows at once and decides
+    # the verdict; each end of `lone_interval` is a one-sided bound for this row taken alone.
+    interval: Bounds | None = None
+    lone_interval: Bounds | None = None
+
+    @property
+    def diff(self) -> float | None:
+        return None if self.old is None or self.new is None else self.new - self.old
+
+    @property
+    def percent(self) -> float | None:
+        return percent_change(self.old, self.new)
+
+    @property
+    def calls_differ(self) -> bool:
+        return None not in (self.old_calls, self.new_calls) and self.old_calls != self.new_calls
+
+    @property
+    def old_per_call(self) -> float | None:
+        return self.old / self.old_calls if self.old is not None and self.old_calls else None
+
+    @property
+    def new_per_call(self) -> float | None:
+        return self.new / self.new_calls if self.new is not None and self.new_calls else None
+
+    def loss(self, percent: float) -> float:
+        """A change of this metric, signed so that more is worse."""
+        return -percent if (self.better == "higher") != ((self.old or 0) < 0) else percent
+
+    def to_json(self) -> dict[str, Any]:
+        low, high = self.interval or (None, None)
+        ends = {"low_percent": low, "high_percent": high}
+        return {key: _finite(ends[key] if key in ends else getattr(self, key)) for key in ROW_KEYS}
+
+
+ROW_KEYS = (
+    *("group", "parent", "unit", "better", "old", "new", "diff", "percent", "low_percent", "high_percent"),
+    *("old_share", "new_share", "n_old", "n_new", "verdict", "changed"),
+    *("old_calls", "new_calls", "old_per_call", "new_per_call"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    """Benchmarks that differ only in their size arguments."""
+
+    name: str
+    count: int
+    percent: float  # geometric mean
+    best: Row
+    worst: Row
+    fades_at: float | None  # the size from which on most of the gain is gone
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "count": self.count,
+            "percent": _finite(self.percent),
+            "best": {"name": self.best.name, "percent": self.best.percent},
+            "worst": {"name": self.worst.name, "percent": self.worst.percent},
+            "fades_at": self.fades_at,
+        }
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Candidate:
+    """One side against the baseline. Rows come group by group, and each stage before those nested in it."""
+
+    label: str
+    rows: dict[str, Row]
+    geomean_percent: float | None = None
+    families: tuple[Family, ...] = ()  # largest gain first
+
+    @property
+    def total(self) -> Row | None:
+        return next((row for row in self.rows.values() if row.group == "total"), None)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per metric, indexed by name."""
+        names = pd.Index(list(self.rows), name="name")
+        return pd.DataFrame([row.to_json() for row in self.rows.values()], names, list(ROW_KEYS))
+
+    def to_json(self) -> dict[str, Any]:
+        total = self.total
+        return {
+            "label": self.label,
+            "total": total and total.to_json(),
+            "geomean_percent": _finite(self.geomean_percent),
+            "families": [family.to_json() for family in self.families],
+            "rows": {name: row.to_json() for name, row in self.rows.items()},
+        }
+
+    def __repr__(self) -> str:
+        return f"<Candidate {self.label!r}: {len(self.rows)} metrics>"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparison:
+    baseline: str  # its label
+    candidates: tuple[Candidate, ...]
+    threshold: float  # percent
+    warnings: list[str]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per candidate and metric."""
+        tables = {candidate.label: candidate.table for candidate in self.candidates}
+        return pd.concat(tables, names=["candidate", "name"]).reset_index()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "baseline": self.baseline,
+            "threshold_percent": self.threshold,
+            "candidates": [candidate.to_json() for candidate in self.candidates],
+            "warnings": list(self.warnings),
+        }
+
+    def __repr__(self) -> str:
+        columns = ["candidate", "name", "old", "new", "unit", "percent", "verdict"]
+        return "\n".join([repr(self.table[columns]), *(f"warning: {text}" for text in self.warnings)])
+
+
+def percent_change(old: float | None, new: float | None) -> float | None:
+    if old is None or new is None:
+        return None
+    if new == old:
+        return 0.0
+    percent = 100 * (new - old) / old if old else math.inf
+    return percent if math.isfinite(percent) else None
+
+
+def _finite(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,61 @@
+"""From samples to verdicts, with one chance in twenty of any false alarm in a whole comparison."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from streamscope.comparison.pairing import Pair
+from streamscope.comparison.result import Bounds, Row, Verdict
+from streamscope.comparison.statistics import ALPHA, MIN_RUNS, Floats, estimate_change, exceeds
+
+HEADLINE_GROUPS = ("total", "stage", "benchmark", "run")
+# Hundreds of kernel and counter rows must not cost the total and the stages their power.
+_WEIGHTS = {True: 4, False: 1}
+
+
+def judge(pairs: Sequence[Pair], threshold: float, alpha: float) -> list[Row]:
+    """The pairs' rows with their verdicts. Pairs with the same numbers of runs are tested in one batch."""
+    rows = [pair.row for pair in pairs]
+    batches = defaultdict[tuple[int, int], list[int]](list)
+    for index, row in enumerate(rows):
+        if row.verdict != "missing" and min(row.n_old, row.n_new) >= MIN_RUNS:
+            batches[row.n_old, row.n_new].append(index)
+    tested = Counter(_is_headline(rows[index]) for batch in batches.values() for index in batch)
+    weight = sum(_WEIGHTS[tier] for tier in tested)
+    alphas = {tier: alpha * _WEIGHTS[tier] / weight / count for tier, count in tested.items()}
+    for batch in batches.values():
+        change = estimate_change(
+            np.array([pairs[index].old for index in batch]), np.array([pairs[index].new for index in batch])
+        )
+        joint = change.interval(np.array([alphas[_is_headline(rows[index])] for index in batch]))
+        lone = change.interval(2 * ALPHA)
+        changed = exceeds(*joint, threshold)
+        for place, index in enumerate(batch):
+            row = rows[index]
+            interval = _bounds(row, joint, place)
+            rows[index] = replace(
+                row,
+                interval=interval,
+                lone_interval=_bounds(row, lone, place),
+                changed=bool(changed[place]),
+                verdict=_verdict(row, interval, bool(changed[place]), threshold),
+            )
+    return rows
+
+
+def _is_headline(row: Row) -> bool:
+    return row.group in HEADLINE_GROUPS
+
+
+def _bounds(row: Row, ends: tuple[Floats, Floats], place: int) -> Bounds:
+    low, high = float(ends[0][place]), float(ends[1][place])
+    return (-high, -low) if (row.old or 0) < 0 else (low, high)
+
+
+def _verdict(row: Row, interval: Bounds, changed: bool, threshold: float) -> Verdict:
+    low, high = interval
+    if changed and row.better != "neither":
+        return "worse" if row.loss(low) > 0 else "better"
+    return "same" if -threshold <= low and high <= threshold else "unsure"
