@@ -1,0 +1,105 @@
+"""A stand-in for the CuPy calls that workloads make. It runs the real kernel source on the CPU.
+
+A stream's work runs only when that stream is waited for, and new memory holds rubbish, so a missing
+wait gives wrong results. Freeing with work queued, or writing past a buffer's end, fails the test.
+"""
+
+import ctypes
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+GUARD_BYTES = 256
+RUBBISH = 0x7B
+
+
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
+class Stream:
+    def __init__(self, cupy):
+        self.cupy = cupy
+        self.queue = []
+        self.ptr = len(cupy.streams)
+        cupy.streams.append(self)
+
+    def __enter__(self):
+        self.cupy.current = self
+
+    def __exit__(self, *_):
+        self.cupy.current = None
+
+    def synchronize(self):
+        while self.queue:
+            self.queue.pop(0)()
+
+
+class FakeCupy:
+    def __init__(self, build_folder):
+        self.build_folder = build_folder
+        self.streams, self.buffers, self.calls = [], {}, Counter()
+        self.current = None
+        runtime = SimpleNamespace(
+            CUDARuntimeError=CUDARuntimeError,
+            getDeviceCount=lambda: 1,
+            malloc=self.malloc,
+            free=self.free,
+            memcpyHostToDevice=1,
+            memcpyDeviceToHost=2,
+            memcpyAsync=self.copy,
+            memsetAsync=self.fill,
+        )
+        self.cuda = SimpleNamespace(
+            runtime=runtime,
+            driver=SimpleNamespace(CUDADriverError=CUDARuntimeError),
+            Stream=lambda non_blocking: Stream(self),
+            alloc_pinned_memory=bytearray,
+        )
+        self.RawModule = self.build
+
+    def malloc(self, size):
+        self.calls["malloc"] += 1
+        buffer = np.full(size + GUARD_BYTES, RUBBISH, np.uint8)
+        self.buffers[buffer.ctypes.data] = buffer
+        return buffer.ctypes.data
+
+    def free(self, address):
+        assert not any(stream.queue for stream in self.streams)
+        assert (self.buffers.pop(address)[-GUARD_BYTES:] == RUBBISH).all()
+
+    def copy(self, target, source, size, kind, stream):
+        on_device = target if kind == self.cuda.runtime.memcpyHostToDevice else source
+        assert any(start <= on_device <= start + len(held) - size for start, held in self.buffers.items())
+        self.streams[stream].queue.append(lambda: ctypes.memmove(target, source, size))
+
+    def fill(self, target, value, size, stream):
+        self.streams[stream].queue.append(lambda: ctypes.memset(target, value, size))
+
+    def build(self, code, options):
+        library = self.build_folder / "kernels.so"
+        if not library.exists():
+            launchers = "".join(f"LAUNCHER({name})\n" for name in re.findall(r"^KERNEL (\w+)", code, re.M))
+            shim = Path(__file__).with_name("cuda_on_cpu.h")
+            flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-Wall", "-Werror", "-include", shim, *options]
+            subprocess.run(
+                ["g++", *flags, "-xc++", "-", "-o", library], input=(code + launchers).encode(), check=True
+            )
+        kernels = ctypes.CDLL(str(library))
+        return SimpleNamespace(compile=lambda: None, get_function=lambda name: self.kernel(kernels, name))
+
+    def kernel(self, kernels, name):
+        def run(grid, block, arguments):
+            packed = (ctypes.c_int64 * len(arguments))(*arguments)
+            assert kernels[f"launch_{name}"](*grid, *block, packed, len(arguments)), "wrong argument count"
+
+        def launch(grid, block, arguments):
+            assert grid[0] > 0
+            self.calls[name] += 1
+            self.current.queue.append(lambda: run(grid, block, arguments))
+
+        return launch
