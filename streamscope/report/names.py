@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
 
 _MORE = "…"
 _BRACKETS = re.compile(r"(operator\s?(?:\(\)|<<|>>|->|[<>]=?)|->|[<>()])")
@@ -74,7 +73,7 @@ def _told_apart(names: list[str], width: int) -> list[str]:
     for own in words:
         for word in own:
             uses[word] += 1
-    shared = len(commonprefix(names))
+    shared = next((i for i, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1), 0)
     forms = []
     for name, own in zip(names, words, strict=True):
         rare = min(own, key=uses.__getitem__, default="")

@@ -1,0 +1,109 @@
+"""Every figure of one run. `summary` takes their medians and `metrics` keeps them as samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.blocked import blocked_by_site
+from streamscope.analysis.columns import ints
+from streamscope.analysis.gpu_time import gpu_time, kernel_table
+from streamscope.analysis.ownership import is_stage, range_times
+from streamscope.analysis.processes import counter_table, process_table
+from streamscope.analysis.selection import Selection, select_runs
+from streamscope.analysis.stages import stage_table
+from streamscope.trace.facts import Facts
+from streamscope.trace.model import Recording, Trace
+from streamscope.trace.tables import NONE
+
+_NAMES_LISTED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    facts: Facts
+    totals: dict[str, int | None]
+    stages: pd.DataFrame
+    streams: pd.DataFrame
+    kernels: pd.DataFrame
+    blocked: pd.DataFrame
+    sites: pd.DataFrame
+    processes: pd.DataFrame
+    counters: pd.DataFrame
+    warnings: list[str]
+
+
+def figures_of_runs(recording: Recording, selection: Selection) -> list[Figures]:
+    return [_figures(trace, selection) for trace in select_runs(recording, selection)]
+
+
+def _figures(trace: Trace, selection: Selection) -> Figures:
+    facts, full = trace.facts, trace.facts.mode == "full"
+    stages, staged = stage_table(trace)
+    within = selection.within
+    window = None if within is None else range_times(trace).at((trace.ranges["name"] == within).to_numpy())
+    gpu = gpu_time(trace, window)
+    sites = blocked_by_site(trace, selection.hide)
+    kinds = trace.work["kind"].value_counts()
+    unlinked = int((ints(trace.work, "call") == NONE).sum())
+    seen = {
+        "kernels": int(kinds["kernel"]),
+        "copies": int(kinds["copy"]),
+        "memsets": int(kinds["memset"]),
+        "untimed": facts.untimed,
+        "unlinked": unlinked,
+        "streams": len(gpu.streams),
+        "gpu_span_ns": gpu.span_ns,
+        "gpu_busy_ns": gpu.busy_ns,
+        "gpu_overlap_ns": gpu.overlap_ns,
+        "gpu_idle_ns": gpu.idle_ns,
+        "blocked_ns": int(sites["time_ns"].sum()) if len(trace.calls) or within is not None else None,
+    }
+    has_stages, wall = len(stages) > 0, facts.wall_ns
+    totals = {
+        "total_ns": staged.length if has_stages else gpu.span_ns if len(trace.work) else None,
+        "wall_ns": wall,
+        "outside_stages_ns": max(0, wall - staged.length) if has_stages and wall is not None else None,
+        **(seen if full else dict.fromkeys(seen)),
+    }
+    return Figures(
+        facts=facts,
+        totals=totals,
+        stages=stages,
+        streams=gpu.streams,
+        kernels=kernel_table(trace),
+        blocked=sites.groupby("api").sum(),
+        sites=sites,
+        processes=process_table(trace),
+        counters=counter_table(trace),
+        warnings=[*facts.warnings, *_warnings(trace, within, int(kinds["graph"]), unlinked)],
+    )
+
+
+def _warnings(trace: Trace, within: str | None, graphs: int, unlinked: int) -> list[str]:
+    facts, found = trace.facts, []
+    if facts.mode == "full" and not len(trace.work):
+        found.append("the trace holds no GPU work" if within is None else f"{within!r} launched no GPU work")
+    if graphs:
+        found.append(f"graph launches recorded without their nodes count as busy time only: {graphs:,}")
+    if unlinked:
+        found.append(f"GPU operations whose launch is not in the trace belong to no range: {unlinked:,}")
+    if facts.gpu_shared:
+        found.append("another process used the GPU, so times and device counters include its share")
+    if not facts.warnings:  # whoever noticed these has usually said why
+        if facts.untimed:
+            found.append(f"GPU records left out for lack of valid times: {facts.untimed:,}")
+        elif not facts.complete:
+            found.append("the run is incomplete, so its figures may be too low")
+    if facts.mode != "full" and (names := _host_only_stages(trace)):
+        rest = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
+        found.append(
+            f"host time only, without GPU work still running, for {', '.join(names[:_NAMES_LISTED])}{rest}; "
+            "use streamscope.stage(), or record without --light"
+        )
+    return found
+
+
+def _host_only_stages(trace: Trace) -> list[str]:
+    untimed = np.logical_and(is_stage(trace), ints(trace.ranges, "event_start") == NONE)
+    return [repr(name) for name in trace.ranges["name"][untimed].unique()]

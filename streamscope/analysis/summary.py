@@ -1,0 +1,166 @@
+"""A recording in figures: exact for one run, medians for several."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+import pandas as pd
+
+from streamscope.analysis.figures import Figures, figures_of_runs
+from streamscope.analysis.selection import Selection
+from streamscope.trace.facts import Facts
+from streamscope.trace.measurements import Measurements
+from streamscope.trace.model import Recording, warnings_of_runs
+
+_IDENTITIES = {"parent", "name", "pid", "id"}  # columns that have no median: the first run's value stands
+_TOTALS = (
+    *("total_ns", "wall_ns", "outside_stages_ns", "kernels", "copies", "memsets", "untimed", "unlinked"),
+    *("streams", "gpu_span_ns", "gpu_busy_ns", "gpu_overlap_ns", "gpu_idle_ns", "blocked_ns"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """docs/summary.md describes the tables. In `totals`, None means unknown; in a table, NaN does."""
+
+    label: str
+    facts: tuple[Facts, ...]  # of each run
+    totals: dict[str, float | None]
+    stages: pd.DataFrame
+    streams: pd.DataFrame
+    kernels: pd.DataFrame
+    blocked: pd.DataFrame
+    sites: pd.DataFrame
+    processes: pd.DataFrame
+    counters: pd.DataFrame
+    metrics: pd.DataFrame
+    warnings: list[str]
+
+    @property
+    def complete(self) -> bool:
+        return all(facts.complete and not facts.untimed for facts in self.facts)
+
+    def __repr__(self) -> str:
+        return f"<Summary of {self.label!r}: {len(self.stages)} stages, {len(self.kernels)} kernel names>"
+
+    def to_json(self) -> dict[str, Any]:
+        sites = [_plain(row) for row in self.sites.reset_index().to_dict("records")]
+        return {
+            "label": self.label,
+            "runs": len(self.facts),
+            "mode": self.facts[0].mode,
+            "labels": self.facts[0].labels,
+            "complete": self.complete,
+            **self.totals,
+            "stages": _by_name(self.stages),
+            "per_stream": _by_name(self.streams),
+            "per_kernel": _by_name(self.kernels),
+            "blocked_by_api": _by_name(self.blocked),
+            "blocked_by_site": [
+                row | {key: row[key] or None for key in ("site", "function")} for row in sites
+            ],
+            "per_process": _by_name(self.processes),
+            "counters": _by_name(self.counters),
+            "metrics": _by_name(self.metrics),
+            "warnings": self.warnings,
+        }
+
+
+def summarize(recording: Recording, selection: Selection) -> Summary:
+    runs = figures_of_runs(recording, selection)
+
+    def medians(table: str) -> pd.DataFrame:
+        return _medians([getattr(run, table) for run in runs])
+
+    def costs(table: str) -> pd.DataFrame:
+        tables = [getattr(run, table) for run in runs if run.facts.mode == runs[0].facts.mode]
+        return _medians(_absent_as_zero(tables)).sort_values("time_ns", ascending=False, kind="stable")
+
+    return Summary(
+        label=recording.label,
+        facts=tuple(run.facts for run in runs),
+        totals={name: _median([run.totals[name] for run in runs]) for name in _TOTALS},
+        stages=medians("stages"),
+        streams=medians("streams"),
+        kernels=costs("kernels"),
+        blocked=costs("blocked"),
+        sites=costs("sites"),
+        processes=medians("processes"),
+        counters=medians("counters"),
+        metrics=_own_metrics(runs),
+        warnings=warnings_of_figures(runs),
+    )
+
+
+def warnings_of_figures(runs: Sequence[Figures]) -> list[str]:
+    found = warnings_of_runs([run.warnings for run in runs])
+    names = [set(run.stages.index) for run in runs]
+    if patchy := sorted(set.union(*names) - set.intersection(*names)):
+        rest = f" and {len(patchy) - 1:,} more stages" if len(patchy) > 1 else ""
+        found.append(f"only some runs have the stage {patchy[0]!r}{rest}; the other runs do not count for it")
+    return found
+
+
+def measurements_json(measurements: Measurements) -> dict[str, Any]:
+    """The summary of a file without a timeline: each metric's median, and null for the rest."""
+    metrics = {}
+    for metric in measurements.metrics:
+        samples = pd.Series(metric.samples).dropna()
+        row = {"median": samples.median(), "unit": metric.unit, "n": len(samples), "group": metric.group}
+        metrics[metric.name] = _plain(dict(row.items()))
+    tables = ("stages", "per_stream", "per_kernel", "blocked_by_api", "per_process", "counters")
+    return {
+        "label": measurements.label,
+        "runs": max((len(metric.samples) for metric in measurements.metrics), default=0),
+        "mode": "timings",
+        "complete": all(facts.complete for facts in measurements.facts),
+        **dict.fromkeys(_TOTALS),
+        **{table: {} for table in tables},
+        "blocked_by_site": [],
+        "metrics": metrics,
+        "warnings": list(measurements.warnings),
+    }
+
+
+def _median(values: Sequence[int | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    if not known:
+        return None
+    middle = median(known)
+    return int(middle) if middle == int(middle) else middle
+
+
+def _absent_as_zero(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    names = pd.concat(tables).index.unique()
+    return [table.reindex(names, fill_value=0) for table in tables]
+
+
+def _medians(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(tables) == 1:
+        return tables[0]
+    joined = pd.concat(tables)
+    how = {name: "first" if name in _IDENTITIES else "median" for name in joined.columns}
+    return joined.groupby(level=list(range(joined.index.nlevels)), sort=False).agg(how)
+
+
+def _own_metrics(runs: Sequence[Figures]) -> pd.DataFrame:
+    rows = [(metric.name, metric.value, metric.unit) for run in runs for metric in run.facts.metrics]
+    samples = pd.DataFrame(rows, columns=["metric", "value", "unit"]).astype({"value": float})
+    grouped = samples.groupby("metric", sort=False)
+    return grouped.agg(median=("value", "median"), unit=("unit", "first"), n=("value", "count"))
+
+
+def _by_name(table: pd.DataFrame) -> dict[Hashable, dict[Hashable, Any]]:
+    return {name: _plain(row) for name, row in table.to_dict("index").items()}
+
+
+def _plain(row: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """JSON has no NaN, and a median that is whole reads better as an integer."""
+
+    def plain(value: Any) -> Any:
+        if not isinstance(value, float):
+            return value
+        return int(value) if value.is_integer() else float(value) if abs(value) < float("inf") else None
+
+    return {key: plain(value) for key, value in row.items()}
