@@ -1,0 +1,35 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from streamscope.cli.comparing import ComparingOptions, comparing_options, report_comparison
+from streamscope.cli.output import force_option
+from streamscope.cli.selection import selection_options
+
+if TYPE_CHECKING:
+    from streamscope.analysis.selection import Selection
+
+
+@click.command("compare")
+@click.argument("baseline")
+@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True)
+@selection_options
+@comparing_options
+@force_option
+def command(
+    baseline: str,
+    candidates: tuple[str, ...],
+    selection: "Selection",
+    comparing: ComparingOptions,
+    force: bool,
+) -> None:
+    """Compare old with new, and say which changes are real.
+
+    A side is a recording, a benchmark file or a log. A directory or a quoted glob pools its files as runs,
+    and LABEL=PATH names a side.
+    """
+    from streamscope.api.sides import resolve_sides, source_paths
+
+    sources = [baseline, *candidates]
+    comparing.check_output(force, [path for source in sources for path in source_paths(source)])
+    report_comparison(resolve_sides(sources, selection), comparing)
