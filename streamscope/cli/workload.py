@@ -19,7 +19,7 @@ def command() -> None:
     default="serial",
     help="One stream; a stream per layer; or those streams with memory reserved beforehand.",
 )
-@click.option("--tracks", type=click.IntRange(1, 100_000), default=30_000, help="Particles per timeframe.")
+@click.option("--tracks", type=click.IntRange(1, 100_000), default=40_000, help="Particles per timeframe.")
 @click.option("--timeframes", type=click.IntRange(1, 200), default=4, help="Timeframes after the warm-up.")
 @click.option("--seed", type=click.IntRange(min=0), default=1, help="Seed of the generated hits.")
 @click.option(

@@ -28,7 +28,7 @@ class Gpu:
         self._cuda = cupy.cuda
         self.runtime = cupy.cuda.runtime
         self._kernels: dict[str, Any] = {}
-        options = tuple(f"-D{name}={value}" for name, value in constants.items())
+        options = ("--std=c++17", *(f"-D{name}={value}" for name, value in constants.items()))
         try:
             self._module = cupy.RawModule(code=source, options=options)
             self._module.compile()

@@ -85,7 +85,7 @@ class FakeCupy:
         if not library.exists():
             launchers = "".join(f"LAUNCHER({name})\n" for name in re.findall(r"^KERNEL (\w+)", code, re.M))
             shim = Path(__file__).with_name("cuda_on_cpu.h")
-            flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-Wall", "-Werror", "-include", shim, *options]
+            flags = ["-O1", "-shared", "-fPIC", "-Wall", "-Werror", "-include", shim, *options]
             subprocess.run(
                 ["g++", *flags, "-xc++", "-", "-o", library], input=(code + launchers).encode(), check=True
             )
