@@ -1,12 +1,42 @@
 """Finds a file's format by its content and reads it."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from streamscope.errors import StreamscopeError
 from streamscope.files import Content, read_content
+from streamscope.formats import (
+    ffmpeg,
+    gbench,
+    gbench_text,
+    hyperfine,
+    nvbench,
+    pytest_benchmark,
+    smi_monitor,
+    smi_query,
+    value_table,
+)
+from streamscope.formats.text import as_utf8, refusal, start_of
 from streamscope.trace import storage
 from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Recording
+
+# A test of the decoded start of a file, and the reader of the whole. The first test to pass decides, so
+# the formats that are easiest to mistake come last.
+_FORMATS: tuple[tuple[Callable[[str], bool], Callable[[Content], Recording | Measurements]], ...] = (
+    (nvbench.recognises, nvbench.read),
+    (pytest_benchmark.recognises, pytest_benchmark.read),
+    (gbench.recognises, gbench.read),
+    (hyperfine.recognises, hyperfine.read),
+    (gbench_text.recognises_csv, gbench_text.read_csv),
+    (gbench_text.recognises_console, gbench_text.read_console),
+    (smi_monitor.recognises, smi_monitor.read),
+    (smi_query.recognises, smi_query.read),
+    (ffmpeg.recognises, ffmpeg.read),
+    (value_table.recognises, value_table.read),
+)
+_SIGNATURE_BYTES = 1 << 14
 
 
 def read_file(path: Path) -> Recording | Measurements:
@@ -14,6 +44,27 @@ def read_file(path: Path) -> Recording | Measurements:
 
 
 def read(content: Content) -> Recording | Measurements:
-    if storage.is_trace_file(content):
-        return storage.read_runs(content)
-    raise StreamscopeError(f"{content.name}: is in no format that streamscope reads; see docs/formats.md")
+    """The content may be a file, or what a program printed, its other output included."""
+    if storage.is_trace_file(as_utf8(Content(content.name, content.data[:_SIGNATURE_BYTES]))):
+        return storage.read_runs(as_utf8(content))
+    start = start_of(content)
+    for recognises, reader in _FORMATS:
+        if recognises(start):
+            return reader(content)
+    raise _unrecognised(content, start)
+
+
+def _unrecognised(content: Content, start: str) -> StreamscopeError:
+    if content.cut_short:
+        return refusal(content, "the gzip data is cut short", "copy the file again")
+    if not start.strip():
+        return refusal(content, "is empty", "check that the program that wrote it finished")
+    if start.startswith("PK\x03\x04"):
+        return refusal(content, "is a zip archive or a workbook", "unpack it, or save the sheet as CSV")
+    if re.match(r'\s*(\[\s*)?\{\s*("|$)', start):
+        cause = "is JSON that is cut short, or from no tool that streamscope knows"
+    else:
+        cause = "is in no format that streamscope reads"
+    return refusal(
+        content, cause, "give a trace, benchmark results, an nvidia-smi or ffmpeg log, or name,value rows"
+    )

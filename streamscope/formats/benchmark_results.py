@@ -1,0 +1,48 @@
+"""Collects what a benchmark tool's file says into Measurements."""
+
+import math
+
+import numpy as np
+
+from streamscope.files import Content
+from streamscope.formats.text import listed, refusal
+from streamscope.trace.facts import Better, Facts
+from streamscope.trace.measurements import Group, Measurements, Metric
+
+
+class BenchmarkResults:
+    """A name that is added again gains a sample."""
+
+    def __init__(self, content: Content) -> None:
+        self.warnings: list[str] = []
+        self._content = content
+        self._kinds: dict[str, tuple[str, Better, Group]] = {}
+        self._samples: dict[str, list[float]] = {}
+        self._missing: list[str] = []
+
+    def add_time(self, name: str, ns: float | None) -> None:
+        """None stands for a run that was skipped or failed."""
+        if ns is None or not 0 <= ns < math.inf:
+            ns = math.nan
+            self._missing.append(name)
+        self._add(name, ns, ("ns", "lower", "benchmark"))
+
+    def add_extra(self, name: str, figure: str, value: float, unit: str, better: Better) -> None:
+        self._add(f"{name} [{figure}]", value if math.isfinite(value) else math.nan, (unit, better, "extra"))
+
+    def _add(self, name: str, value: float, kind: tuple[str, Better, Group]) -> None:
+        name = name.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+        self._kinds.setdefault(name, kind)
+        self._samples.setdefault(name, []).append(value)
+
+    def measurements(self, facts: Facts) -> Measurements:
+        if self._content.cut_short:
+            raise refusal(self._content, "the gzip data is cut short", "copy the file again")
+        if not self._samples:
+            cause = f"this {facts.source} output holds no benchmark's time"
+            raise refusal(self._content, cause, "run it again with at least one benchmark")
+        warnings = list(self.warnings)
+        if self._missing:
+            warnings.append(f"skipped, failed or without a time, so missing: {listed(self._missing)}")
+        metrics = [Metric(name, *kind, np.array(self._samples[name])) for name, kind in self._kinds.items()]
+        return Measurements(self._content.name, tuple(metrics), (facts,), tuple(dict.fromkeys(warnings)))

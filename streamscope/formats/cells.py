@@ -1,0 +1,39 @@
+"""One line of a table to its cells."""
+
+import csv
+import re
+
+SEPARATORS = ("\t", ";", "|", ",")
+BLANKS = " "  # stands for any run of white space
+_CUT_TEMPLATE = re.compile(r"\w[<(]")
+
+
+def split_cells(line: str, separator: str) -> list[str]:
+    if separator == BLANKS:
+        return line.split()
+    if separator == "|":
+        line = line.strip().removeprefix("|")
+    cells = line.split(separator)
+    if '"' in line:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            return [line]
+    elif separator == "," and _CUT_TEMPLATE.search(line):
+        cells = _rejoin_brackets(cells)
+    return [cell.strip() for cell in cells]
+
+
+def _rejoin_brackets(cells: list[str]) -> list[str]:
+    """Programs print `scan<int, 4>,1.5` without quotes."""
+    depth = 0
+    for position, cell in enumerate(cells):
+        depth += cell.count("<") + cell.count("(") - cell.count(">") - cell.count(")")
+        if depth <= 0:
+            return [",".join(cells[: position + 1]), *cells[position + 1 :]]
+    return cells
+
+
+def separator_of(header: str) -> str:
+    """For a header whose column names hold no separator."""
+    return next((separator for separator in SEPARATORS if separator in header.strip()), BLANKS)

@@ -1,0 +1,108 @@
+"""Google Benchmark's console table and its CSV."""
+
+import math
+import re
+
+from streamscope.files import Content
+from streamscope.formats.benchmark_results import BenchmarkResults
+from streamscope.formats.cells import separator_of, split_cells
+from streamscope.formats.gbench import Row, add_rows
+from streamscope.formats.quantities import decimal_mark, is_missing, nanoseconds_per, quantity, to_float
+from streamscope.formats.text import lines_of, listed, refusal
+from streamscope.trace.facts import Facts
+from streamscope.trace.measurements import Measurements
+
+_FACTS = Facts(source="Google Benchmark", mode="timings")
+_TIME = r"([-+]?\d[\d.,]*+(?:e[-+]?\d+)?|-?nan|-?inf) ?(ns|us|µs|μs|ms|s)"
+_TIMES = re.compile(rf" {_TIME} {_TIME} \d[\d,.]*+(?= |$)", re.IGNORECASE)
+_FAILURE = re.compile(r" (?:ERROR OCCURRED|SKIPPED): ?'")
+_HEADER = re.compile(r"^\W{0,8}Benchmark\s+Time\s+CPU\s+Iterations", re.MULTILINE | re.IGNORECASE)
+_DAMAGED_ROW = re.compile(rf"\S {_TIME}(?= |$)", re.IGNORECASE)
+_COUNTER = re.compile(r"([^\s=]+)=(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)([kKMGTPmunp]?)(i?)(?:/s|s)?")
+_POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "m": -1, "u": -2, "n": -3, "p": -4}
+_CSV_HEADER = re.compile(r"^\W?name\W{1,4}iterations\W{1,4}real_time\W.*", re.MULTILINE | re.IGNORECASE)
+
+
+def recognises_console(start: str) -> bool:
+    return bool(_HEADER.search(start)) or any(_TIMES.search(_squeezed(line)) for line in start.split("\n"))
+
+
+def read_console(content: Content) -> Measurements:
+    results = BenchmarkResults(content)
+    lines = [_squeezed(line) for line in lines_of(content)]
+    matches = [_TIMES.search(line) for line in lines]
+    mark = decimal_mark(content, (m[group] for m in matches if m for group in (1, 3)), " ", results.warnings)
+    rows, damaged = [], []
+    for line, match in zip(lines, matches, strict=True):
+        if match:
+            rows.append(_console_row(line, match, mark))
+        elif failure := _FAILURE.search(line):
+            rows.append(Row(line[: failure.start()], skipped=True))
+        elif _DAMAGED_ROW.search(line):
+            damaged.append(line)
+    if damaged:
+        results.warnings.append(f"lines with a time but no whole result were left out: {listed(damaged)}")
+    add_rows(content, results, rows)
+    return results.measurements(_FACTS)
+
+
+def _squeezed(line: str) -> str:
+    return " ".join(line.split())
+
+
+def _console_row(line: str, times: re.Match[str], mark: str) -> Row:
+    real, cpu = (_nanoseconds(times[group], times[group + 1], mark) for group in (1, 3))
+    found = filter(None, map(_COUNTER.fullmatch, line[times.end() :].split()))
+    return Row(line[: times.start()], real, cpu, counters={match[1]: _counter(match) for match in found})
+
+
+def _nanoseconds(number: str, unit: str, mark: str) -> float | None:
+    value = to_float(number, mark)
+    return None if value is None else value * (nanoseconds_per(unit) or math.nan)
+
+
+def _counter(match: re.Match[str]) -> float:
+    name, number, prefix, binary = match.groups()
+    # Releases before 1.8 print no "i", though bytes_per_second has always been in powers of 1,024.
+    base = 1024 if binary or name == "bytes_per_second" else 1000
+    return float(number.replace(",", ".")) * math.pow(base, _POWERS[prefix])
+
+
+def recognises_csv(start: str) -> bool:
+    return _CSV_HEADER.search(start) is not None
+
+
+def read_csv(content: Content) -> Measurements:
+    results = BenchmarkResults(content)
+    header: list[str] = []
+    separator, records, strays = ",", [], []
+    for line in lines_of(content):
+        if _CSV_HEADER.match(line):
+            separator = separator_of(line)
+            header = split_cells(line.lower(), separator)
+        elif header and any(cells := split_cells(line, separator)):
+            if len(cells) == len(header):
+                records.append(dict(zip(header, cells, strict=True)))
+            else:
+                strays.append(line)
+    if strays:
+        results.warnings.append(f"lines that do not fit the header were left out: {listed(strays)}")
+    times = (record.get("real_time", "") for record in records)
+    mark = decimal_mark(content, filter(quantity, times), separator, results.warnings)
+    add_rows(content, results, [_csv_row(content, record, mark) for record in records])
+    return results.measurements(_FACTS)
+
+
+def _csv_row(content: Content, record: dict[str, str], mark: str) -> Row:
+    if not {"name", "real_time", "time_unit"} <= record.keys():
+        raise refusal(content, "the header lacks name, real_time or time_unit", "export it again")
+    numbers = {key: to_float(cell, mark) for key, cell in record.items() if not is_missing(cell)}
+    rates = {key: value for key, value in numbers.items() if key.endswith("_per_second") and value}
+    return Row(
+        record["name"],
+        numbers.get("real_time"),
+        numbers.get("cpu_time"),
+        record["time_unit"],
+        error_occurred=record.get("error_occurred", "").lower() == "true",
+        counters=rates,
+    )

@@ -1,0 +1,97 @@
+"""Numbers and units as people and spreadsheets write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from streamscope.files import Content
+from streamscope.formats.text import quoted, refusal
+
+_TIME_SPELLINGS = {
+    1e-3: "ps picosecond",
+    1.0: "ns nsec nanos nanosecond",
+    1e3: "us μs usec micros microsecond",
+    1e6: "ms msec millis millisecond",
+    1e9: "s sec second",
+    60e9: "min minute",
+    3600e9: "h hour",
+}
+_NANOSECONDS = {word: size for size, words in _TIME_SPELLINGS.items() for word in words.split()}
+_MISSING = re.compile(
+    r"|[-–—?]+|[-+]?(nan(\(ind\))?|inf(inity)?|∞)|n/?a|n\.a\.|null|none|skipped|failed|error"
+    r"|#(n/a|div/0!|value!|ref!|num!|name\?|null!)",
+    re.IGNORECASE,
+)
+_QUANTITY = re.compile(
+    r"(?P<number>[-+]?(?:\d{1,3}(?:[ '’]\d{3}(?!\d))+[\d.,]*+|[.,]?\d[\d.,]*+)(?:[eE][-+]?\d+)?) ?"
+    r"(?P<unit>(?:[^\W\d]|[%°/])(?:[^\W\d]|[%°/]){0,15})?"
+)
+_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {
+    ".": re.compile(r"[-+]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?"),
+    ",": re.compile(r"[-+]?\d{1,3}(\.\d{3})+(,\d*)?"),
+}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    number: str  # its meaning depends on the file's decimal mark
+    unit: str
+
+
+def nanoseconds_per(unit: str) -> float | None:
+    word = unicodedata.normalize("NFKC", unit).lower()
+    return _NANOSECONDS.get(word) or (_NANOSECONDS.get(word.removesuffix("s")) if len(word) > 3 else None)
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+@lru_cache(maxsize=4096)
+def quantity(cell: str) -> Quantity | None:
+    match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'"))
+    return Quantity(re.sub("[ ']", "", match["number"]), match["unit"] or "") if match else None
+
+
+def decimal_mark(content: Content, numbers: Iterable[str], separator: str, warnings: list[str]) -> str:
+    """The mark that the numbers of one file agree on. Alone, 1,234 could mean two things."""
+    shown: dict[str, str] = {}
+    doubtful: dict[str, str] = {}
+    for number in numbers:
+        if _EITHER_MARK.fullmatch(number):
+            doubtful.setdefault(number[-4], number)
+        elif marks := re.findall("[.,]", number):
+            only_groups = marks.count(marks[-1]) > 1
+            shown.setdefault(_other(marks[-1]) if only_groups else marks[-1], number)
+    if len(shown) > 1:
+        cause = f"{quoted(shown['.'])} has a decimal point and {quoted(shown[','])} a decimal comma"
+        raise refusal(content, cause, "use one of them throughout")
+    if shown or not doubtful:
+        return next(iter(shown), ".")
+    if separator == ";" and len(doubtful) == 1:
+        mark, number = doubtful.popitem()
+        warnings.append(f"the {mark!r} in {quoted(number)} was taken for a decimal mark, not for thousands")
+        return mark
+    if "," in doubtful:
+        cause = f"{quoted(doubtful[','])} is ambiguous, with either a decimal comma or a thousands separator"
+        raise refusal(content, cause, "write numbers with a decimal point and no thousands separator")
+    return "."
+
+
+def to_float(number: str, mark: str) -> float | None:
+    """None for what is no number under this decimal mark, NaN for one too large to hold."""
+    if _other(mark) in number and not _GROUPED[mark].fullmatch(number):
+        return None
+    try:
+        value = float(number.replace(_other(mark), "").replace(mark, "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else math.nan
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."

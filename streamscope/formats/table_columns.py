@@ -1,0 +1,121 @@
+"""Works out which columns of a table hold names, values, units and runs."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from streamscope.files import Content
+from streamscope.formats.quantities import is_missing, nanoseconds_per, quantity
+from streamscope.formats.table_rows import Line
+from streamscope.formats.text import listed, quoted, refusal
+
+_NAME = re.compile(r"(name|stage|step|phase|metric|kernel|benchmark|test|function|label|key|task)s?( name)?")
+_VALUE = re.compile(r"\b(value|total|time|duration|elapsed|latency|runtime|median|mean|avg|average|result)\b")
+_SPREAD = re.compile(r"\b(std|stddev|stdev|sd|err|error|max|start|end|share|percent)\b|^min\b|%")
+_RUN = re.compile(r"(run|repeat|repetition|rep|trial|sample)( id| number)?")
+_NUMBERED_RUN = re.compile(r"(run|repeat|repetition|rep|trial|sample) ?\d+\b.*")
+_PARAMETER = re.compile(r"size|n|threads|streams|batch( size)?|rank|gpu|device")
+_COUNT = re.compile(r"calls|count|instances|iterations?|id|index|")
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,16})[)\]]\s*$")
+_OTHER_UNIT = re.compile(r"fps|[kmgt]i?b|bytes|[kmg]?hz|[kmgt]?flops|%|\w{0,12}/s(ec)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[int]
+    values: list[int]  # several where each run has a column
+    titles: list[str]
+    unit: int | None = None
+    run: int | None = None
+
+
+def unit_in(label: str) -> str:
+    """The unit that ends a title or a name: "time (ms)", "time_ms", "time/ms", "GB/s" or just "ms"."""
+    label = unicodedata.normalize("NFKC", label).strip()
+    bracketed = _BRACKETED.search(label)
+    word = bracketed[1].strip() if bracketed else re.split(r"[\s_.]", label)[-1]
+    if _VALUE.fullmatch(word.partition("/")[0].lower()):
+        word = word.partition("/")[2]
+    if not bracketed and (camel := re.fullmatch(r"\w*[a-z](Ns|Us|Ms|Sec|Seconds|Millis)", word)):
+        word = camel[1]
+    is_another_word = not bracketed and word.lower() in ("min", "h", "ps")
+    return word if (nanoseconds_per(word) or _OTHER_UNIT.fullmatch(word)) and not is_another_word else ""
+
+
+def _plain(title: str) -> str:
+    return " ".join(re.sub(r"[_#]", " ", title).lower().split())
+
+
+def find_header(lines: list[Line]) -> Line | None:
+    """A line of familiar titles, or else the words right above the first row if they fit it."""
+    last_row = max(line.number for line in lines if line.is_data)
+    for line in lines:
+        if line.number < last_row and line.is_words:
+            titles = [_plain(cell) for cell in line.cells]
+            if any(map(_NAME.fullmatch, titles)) and any(_VALUE.search(t) or unit_in(t) for t in titles):
+                return line
+    first = next(position for position, line in enumerate(lines) if line.is_data)
+    above = [line for line in lines[max(first - 2, 0) : first] if line.is_words or _is_units(line)]
+    if above and _is_units(above[-1]) and len(above) > 1:
+        above.pop()
+    if above and above[-1].is_words and len(above[-1].cells) == len(lines[first].cells):
+        return above[-1]
+    return None
+
+
+def _is_units(line: Line) -> bool:
+    filled = [cell.strip("()[]") for cell in line.cells if not is_missing(cell)]
+    return bool(filled) and all(unit_in(cell) == cell for cell in filled)
+
+
+def titles_of(header: Line, below: Line) -> list[str]:
+    """The header's cells, joined with those of a row of units below it."""
+    if not _is_units(below) or len(below.cells) != len(header.cells):
+        return header.cells
+    pairs = zip(header.cells, below.cells, strict=True)
+    return [title if is_missing(unit) else f"{title} ({unit.strip('()[]')})" for title, unit in pairs]
+
+
+def find_columns(content: Content, titles: list[str], rows: list[Line], warnings: list[str]) -> Columns:
+    """The rows are as wide as the titles, which are empty for a table without a header."""
+    plain = [_plain(title) for title in titles]
+    filled = {c: cells for c in range(len(titles)) if (cells := _filled(rows, c))}
+    numeric = [c for c, cells in filled.items() if 2 * sum(map(bool, map(quantity, cells))) >= len(cells)]
+    texts = [c for c in filled if c not in numeric]
+    run = next((c for c in filled if _RUN.fullmatch(plain[c])), None)
+    unit = next((c for c in texts[1:] if not plain[c] and all(unit_in(x) == x for x in filled[c])), None)
+    unit = next((c for c in texts if plain[c] in ("unit", "units")), unit)
+    names = [c for c in texts if c not in (run, unit)]
+    values = [c for c in numeric if c != run]
+    if not names or not values:
+        raise refusal(
+            content, "the table needs a column of names and one of numbers", "write name,value rows"
+        )
+    if len(values) > 1 and not any(titles):
+        cause = f"line {rows[0].number} has several numbers, and no header says what they are"
+        raise refusal(content, cause, "add a header, or put numbers with a comma in quotes")
+    parameters = [c for c in values if _PARAMETER.fullmatch(plain[c])][: len(values) - 1]
+    values = _main_values([c for c in values if c not in parameters], plain)
+    titled = [c for c in names if _NAME.fullmatch(plain[c])]
+    names = [c for c in names if c in titled or c < values[0]] or names[:1]
+    if unread := [
+        titles[c] or filled[c][0] for c in filled if c not in (*names, *values, *parameters, run, unit)
+    ]:
+        warnings.append(f"values come from column {quoted(titles[values[0]])}; left out: {listed(unread)}")
+    return Columns(names + parameters, values, titles, unit, run)
+
+
+def _filled(rows: list[Line], column: int) -> list[str]:
+    return [row.cells[column] for row in rows if not is_missing(row.cells[column])]
+
+
+def _main_values(candidates: list[int], plain: list[str]) -> list[int]:
+    if runs := [c for c in candidates if _NUMBERED_RUN.fullmatch(plain[c])]:
+        return runs
+
+    def unlikeliness(column: int) -> tuple[bool, ...]:
+        title = plain[column]
+        is_aside = bool(_COUNT.fullmatch(title) or _SPREAD.search(title))
+        return is_aside, not nanoseconds_per(unit_in(title)), not _VALUE.search(title)
+
+    return [min(candidates, key=unlikeliness)]

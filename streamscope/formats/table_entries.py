@@ -1,0 +1,108 @@
+"""A name,value table to its entries: one name, number and unit each."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+
+from streamscope.files import Content
+from streamscope.formats.quantities import decimal_mark, is_missing, quantity, to_float
+from streamscope.formats.table_columns import Columns, find_columns, find_header, titles_of, unit_in
+from streamscope.formats.table_rows import Line, split_lines
+from streamscope.formats.text import lines_of, listed, quoted, refusal
+
+_NUMBER_LIKE = re.compile(r"[-+(<>~≈$]?\s?[.,]?\d")
+_DATE_OR_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d")
+
+
+@dataclass(frozen=True)
+class Entry:
+    line: int
+    name: str
+    value: float  # NaN if missing
+    unit: str  # empty if the file states none
+    title: str  # of its column
+    run: str
+
+
+def read_entries(content: Content, warnings: list[str]) -> list[Entry]:
+    separator, lines = split_lines(lines_of(content))
+    if not any(line.is_data for line in lines):
+        raise refusal(content, "holds no table of names and values", "write name,value rows")
+    titles, body, strays = _split_at_header(lines)
+    body = [_fitted(content, line, titles, separator) for line in body]
+    fitting = [line for line in body if len(line.cells) == len(titles)]
+    if not (data := [line for line in fitting if line.is_data]):
+        raise refusal(content, "no row has the columns of the header", "give each column one title")
+    columns = find_columns(content, titles, data, warnings)
+    known = {_name(line, columns) for line in data}
+    rows = [line for line in fitting if _is_row(line, columns, known)]
+    used = {line.number for line in rows}
+    strays += [line for line in body if line.number not in used]
+    if strays:
+        warnings.append(
+            f"lines that are not rows of the table were left out: {listed(s.text for s in strays)}"
+        )
+    found = (quantity(row.cells[column]) for row in rows for column in columns.values)
+    mark = decimal_mark(content, (q.number for q in found if q), separator, warnings)
+    return [_entry(content, row, columns, column, mark) for row in rows for column in columns.values]
+
+
+def _split_at_header(lines: list[Line]) -> tuple[list[str], list[Line], list[Line]]:
+    """The titles, the lines below them, and lines above them that look like rows."""
+    header = find_header(lines)
+    if header is None:
+        width = Counter(_width(line) for line in lines if line.is_data).most_common(1)[0][0]
+        return [""] * width, lines, []
+    below = [line for line in lines if line.number > header.number]
+    titles = titles_of(header, below[0])
+    repeated = [header.cells] if titles is header.cells else [header.cells, below[0].cells]
+    body = [line for line in below if line.cells not in repeated]
+    return titles, body, [line for line in lines if line.number < header.number and line.is_data]
+
+
+def _width(line: Line) -> int:
+    return max((position + 1 for position, cell in enumerate(line.cells) if cell), default=0)
+
+
+def _fitted(content: Content, line: Line, titles: list[str], separator: str) -> Line:
+    """Evens out empty cells at the end, and refuses a row that an unquoted comma has made too wide."""
+    cells, width = line.cells, len(titles)
+    if _width(line) > width:
+        if line.is_data and all(quantity(cell) for cell in cells[width - 1 : _width(line)]):
+            hint = "put numbers with a decimal or thousands comma in quotes"
+            remedy = hint if separator == "," else "give each row the same columns"
+            raise refusal(content, f"line {line.number} has more numbers than the table has columns", remedy)
+        return line
+    if len(cells) < width and not (any(titles) and line.is_data):
+        return line
+    return Line(line.number, line.text, (cells + [""] * width)[:width])
+
+
+def _name(line: Line, columns: Columns) -> str:
+    parts = [line.cells[column] for column in columns.names]
+    return unicodedata.normalize("NFC", "/".join(" ".join(part.split()) for part in parts if part))
+
+
+def _is_row(line: Line, columns: Columns, known: set[str]) -> bool:
+    """A row with a damaged number counts, so that it is refused and not passed over."""
+    name, cell = _name(line, columns), line.cells[columns.values[0]]
+    if not name or (_DATE_OR_TIME.match(cell) and not quantity(cell) and name not in known):
+        return False
+    if not cell:  # a title that a spreadsheet padded with separators has spaces, and no namesake
+        return name in known or " " not in name
+    return name in known or is_missing(cell) or bool(quantity(cell) or _NUMBER_LIKE.match(cell))
+
+
+def _entry(content: Content, row: Line, columns: Columns, column: int, mark: str) -> Entry:
+    cell, title, name = row.cells[column], columns.titles[column], _name(row, columns)
+    found = quantity(cell)
+    value = math.nan if is_missing(cell) else to_float(found.number, mark) if found else None
+    if value is None:
+        cause = f"{quoted(cell)} on line {row.number} is not a number"
+        raise refusal(content, cause, "correct it, or write - for a missing value")
+    in_column = "" if columns.unit is None or is_missing(row.cells[columns.unit]) else row.cells[columns.unit]
+    unit = (found.unit if found else "") or in_column or unit_in(title) or unit_in(name)
+    run = row.cells[columns.run] if columns.run is not None else title
+    return Entry(row.number, name, value, unit, title, run)

@@ -1,0 +1,136 @@
+"""Stage timings and any other table of names and values. Times are parts of a whole and add up."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from streamscope.files import Content
+from streamscope.formats.quantities import nanoseconds_per
+from streamscope.formats.table_entries import Entry, read_entries
+from streamscope.formats.table_rows import split_lines
+from streamscope.formats.text import listed, quoted, refusal
+from streamscope.trace.facts import Better, Facts
+from streamscope.trace.measurements import Measurements, Metric
+
+_LINES_TO_RECOGNISE = 20_000
+_JSON_OR_MARKUP = re.compile(r'\s*(\[\s*)?(\{\s*"|<[?!a-zA-Z])')
+# ALICE O2 writes its_time_benchmarks.txt in milliseconds, without saying so.
+_ITS_STAGE = re.compile(
+    r"(trk|vtx):\d+/.*|(hybrid_)?(timeframe_initialisation|(tracklet|cell|neighbour|road)_finding)",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(
+    r"\W*(grand |sub)?(total|sum|overall)([ _](time|elapsed))?([ _(\[]+[mnuµ]?s)?\W*", re.IGNORECASE
+)
+_HIGHER = re.compile(r"/s(ec)?\b|\b(fps|per s(ec|econd)?|throughput|bandwidth|speed(up)?|[kmgt]?flops|qps)\b")
+_NOT_A_TIME = re.compile(
+    r"%|\b(count|calls|frames|bytes|size|memory used|utili[sz]ation|percent|accuracy|loss|score|ratio|rate)$"
+)
+_TIME_WORD = re.compile(r"\b(time|duration|elapsed|latency|runtime)\b")
+_SIZE = re.compile(r"([kKMGT]?)(i?)(?:B|[bB]ytes?)(/s)?")
+_TOTAL_TOLERANCE = 0.01
+
+
+def recognises(start: str) -> bool:
+    if start.count("\0") > len(start) / 200 or _JSON_OR_MARKUP.match(start):
+        return False
+    return any(line.is_data for line in split_lines(start.split("\n")[:_LINES_TO_RECOGNISE])[1])
+
+
+def read(content: Content) -> Measurements:
+    if content.cut_short:
+        raise refusal(content, "the gzip data is cut short", "copy the file again")
+    warnings: list[str] = []
+    entries = read_entries(content, warnings)
+    if not entries:
+        raise refusal(content, "holds no row with a name and a value", "write name,value rows")
+    if not any(entry.unit for entry in entries) and any(_ITS_STAGE.fullmatch(e.name) for e in entries):
+        entries = [replace(entry, unit="ms") for entry in entries]
+    runs = {run: position for position, run in enumerate(dict.fromkeys(entry.run for entry in entries))}
+    by_name: dict[str, list[Entry]] = {}
+    for entry in map(_in_base_unit, entries):
+        by_name.setdefault(entry.name, []).append(entry)
+    has_times = any(nanoseconds_per(entry.unit) for entry in entries)
+    metrics = [_metric(content, named, runs, has_times) for named in by_name.values()]
+    warnings += _doubts(metrics)
+    metrics = _with_total(metrics, "ns" if has_times else "", warnings)
+    return Measurements(
+        content.name, tuple(metrics), (Facts(source="table", mode="timings"),), tuple(warnings)
+    )
+
+
+def _in_base_unit(entry: Entry) -> Entry:
+    if scale := nanoseconds_per(entry.unit):
+        return replace(entry, value=entry.value * scale, unit="ns")
+    if size := _SIZE.fullmatch(entry.unit):
+        scale = (1024 if size[2] else 1000) ** " KMGT".index(size[1].upper() or " ")
+        return replace(entry, value=entry.value * scale, unit="B" + (size[3] or ""))
+    return entry
+
+
+def _metric(content: Content, entries: list[Entry], runs: dict[str, int], has_times: bool) -> Metric:
+    valued = [entry for entry in entries if not math.isnan(entry.value)]
+    first = (valued or entries)[0]
+    if other := next((entry for entry in valued if entry.unit != first.unit), None):
+        cause = f"{quoted(first.name)} has different units on lines {first.line} and {other.line}"
+        raise refusal(content, cause, "give each of its rows a unit of the same kind")
+    unit = "ns" if has_times and not valued and not first.unit else first.unit
+    better = _direction(first, unit, has_times)
+    if better == "lower" and (negative := next((entry for entry in valued if entry.value < 0), None)):
+        cause = f"{quoted(first.name)} has a negative time on line {negative.line}"
+        raise refusal(content, cause, "correct it, or state a unit if it is not a time")
+    positions = [runs[entry.run] for entry in entries]
+    calls = np.bincount(positions, minlength=len(runs)).astype(float)
+    sums = np.bincount(positions, [entry.value for entry in entries], len(runs)).astype(float)
+    sums[(calls == 0) | ~np.isfinite(sums)] = np.nan
+    if better == "lower" and unit == ("ns" if has_times else ""):
+        return Metric(first.name, unit, better, "stage", sums, calls)
+    return Metric(first.name, unit, better, "run", sums / np.maximum(calls, 1), calls)
+
+
+def _direction(entry: Entry, unit: str, has_times: bool) -> Better:
+    name, title = (text.lower().replace("_", " ") for text in (entry.name, entry.title))
+    if unit == "ns" or (not unit and _TIME_WORD.search(title)):
+        return "lower"
+    if _HIGHER.search(unit.lower()) or (not unit and _HIGHER.search(f"{name} {title}")):
+        return "higher"
+    if unit or _NOT_A_TIME.search(name) or _NOT_A_TIME.search(title):
+        return "neither"
+    return "neither" if has_times and not _TIME_WORD.search(name) else "lower"
+
+
+def _doubts(metrics: list[Metric]) -> list[str]:
+    doubts = {
+        "no unit is stated, so these were taken for times in one unknown unit, where less is better": [
+            m.name for m in metrics if not m.unit and m.better == "lower"
+        ],
+        "these are not times, so their repeated rows were averaged": [
+            m.name for m in metrics if m.group == "run" and m.calls is not None and m.calls.max() > 1
+        ],
+        "a value is missing, so these and any total over them are unknown for that run": [
+            m.name for m in metrics if np.isnan(m.samples).any()
+        ],
+    }
+    return [f"{doubt}: {listed(names)}" for doubt, names in doubts.items() if names]
+
+
+def _with_total(metrics: list[Metric], unit: str, warnings: list[str]) -> list[Metric]:
+    """The table's own total row is the whole, not one more stage."""
+    stated = [m for m in metrics if m.group == "stage" and _TOTAL.fullmatch(m.name)]
+    rest = [m for m in metrics if m not in stated]
+    stages = [m.samples for m in rest if m.group == "stage"]
+    if not stages and not stated:
+        return metrics
+    with np.errstate(over="ignore"):
+        total = np.sum(stages, axis=0) if stages else stated[-1].samples
+    if stated:
+        own = stated[-1].samples
+        if (np.abs(own - total) > _TOTAL_TOLERANCE * own).any():
+            warnings.append(
+                f"the row {quoted(stated[-1].name)} is used as the total, but the stages do not add up to it"
+            )
+        total = np.where(np.isnan(own), total, own)
+    rest = [replace(m, name=f"total [{m.unit}]") if m.name == "total" else m for m in rest]
+    return [Metric("total", unit, "lower", "total", np.where(np.isinf(total), np.nan, total)), *rest]
