@@ -30,7 +30,8 @@ def blocked_by_site(trace: Trace, hide: Sequence[str]) -> pd.DataFrame:
     """A row per API and shown frame, summed over threads. Site and function are "" where unknown."""
     calls = trace.calls.loc[can_block(trace), ["name", "site", "start", "end", "tracer_ns"]]
     waited = (calls["end"] - calls["start"] - calls["tracer_ns"].clip(lower=0)).clip(lower=0)
-    stacks = waited.groupby([calls["name"], calls["site"]], observed=True).agg(count="size", time_ns="sum")
+    grouped = waited.groupby([calls["name"], calls["site"]], observed=True)
+    stacks = pd.DataFrame({"count": grouped.size(), "time_ns": grouped.sum()})
     shown = shown_frames(trace.frames[trace.frames["site"].isin(stacks.index.unique("site"))], hide)
     frames = [shown.get(site) for _, site in stacks.index]
     keys = {

@@ -12,7 +12,7 @@ def ints(table: pd.DataFrame, column: str) -> Ints:
 
 
 def codes(table: pd.DataFrame, column: str) -> Ints:
-    return table[column].cat.codes.to_numpy(np.int64)
+    return np.asarray(table[column].cat.codes, dtype=np.int64)
 
 
 def labels(table: pd.DataFrame, column: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Every figure of one run. `summary` takes their medians and `metrics` keeps them as samples."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,11 +91,10 @@ def _warnings(trace: Trace, within: str | None, graphs: int, unlinked: int) -> l
         found.append(f"GPU operations whose launch is not in the trace belong to no range: {unlinked:,}")
     if facts.gpu_shared:
         found.append("another process used the GPU, so times and device counters include its share")
-    if not facts.warnings:  # whoever noticed these has usually said why
-        if facts.untimed:
-            found.append(f"GPU records left out for lack of valid times: {facts.untimed:,}")
-        elif not facts.complete:
-            found.append("the run is incomplete, so its figures may be too low")
+    if facts.untimed and not any(re.search(r"\b(un)?time[ds]\b", told) for told in facts.warnings):
+        found.append(f"GPU records left out for lack of valid times: {facts.untimed:,}")
+    if not facts.complete:
+        found.append("the run is incomplete, so its figures may be too low")
     if facts.mode != "full" and (names := _host_only_stages(trace)):
         rest = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
         found.append(

@@ -27,7 +27,7 @@ def process_keys(trace: Trace) -> dict[int, str]:
 def counter_table(trace: Trace) -> pd.DataFrame:
     samples = trace.counters[trace.counters["process"] == NONE]
     grouped = samples.groupby(["device", "name"], observed=True)["value"]
-    table = grouped.agg(mean="mean", max="max", n="size")
+    table = pd.DataFrame({"mean": grouped.mean(), "max": grouped.max(), "n": grouped.size()})
     names = [f"{trace.facts.devices[device].label}.{name}" for device, name in table.index]
     return table.set_axis(pd.Index(names, dtype=object, name="counter"))
 

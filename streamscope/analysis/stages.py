@@ -44,13 +44,14 @@ def _parents(trace: Trace, stage: Ints) -> dict[int, int]:
     while (skip := take(made, outer) == 1).any():  # a made stage holds its kernels and nothing else
         outer[skip] = outer[outer[skip]]
     links = pd.DataFrame({"stage": stage, "outer": take(stage, outer), "ns": host.end - host.start})
-    weights = links[links["stage"] != links["outer"]].groupby(["stage", "outer"], as_index=False)["ns"].sum()
+    weights = links[links["stage"] != links["outer"]].groupby(["stage", "outer"], as_index=False).sum()
     around: dict[int, list[int]] = defaultdict(list)
     for inner, candidate, _ in weights.sort_values("ns", ascending=False, kind="stable").to_numpy().tolist():
         around[inner].append(candidate)
 
     parents: dict[int, int] = {}
-    for inner in pd.unique(stage[np.lexsort((-host.end, host.start))]).tolist():
+    # Twice, since a stage can first appear before some of the stages that hold it have been placed.
+    for inner in 2 * pd.unique(stage[np.lexsort((-host.end, host.start))]).tolist():
         lines = [line for outer in around[inner] if inner not in (line := _lineage(outer, parents))]
         if lines and all(lines):
             parents[inner] = next((s for s in lines[0] if all(s in line for line in lines)), lines[0][0])

@@ -1,6 +1,6 @@
 """A recording in figures: exact for one run, medians for several."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -108,12 +108,13 @@ def measurements_json(measurements: Measurements) -> dict[str, Any]:
     for metric in measurements.metrics:
         samples = pd.Series(metric.samples).dropna()
         row = {"median": samples.median(), "unit": metric.unit, "n": len(samples), "group": metric.group}
-        metrics[metric.name] = _plain(dict(row.items()))
+        metrics[metric.name] = _plain(row)
     tables = ("stages", "per_stream", "per_kernel", "blocked_by_api", "per_process", "counters")
     return {
         "label": measurements.label,
         "runs": max((len(metric.samples) for metric in measurements.metrics), default=0),
         "mode": "timings",
+        "labels": measurements.facts[0].labels if measurements.facts else {},
         "complete": all(facts.complete for facts in measurements.facts),
         **dict.fromkeys(_TOTALS),
         **{table: {} for table in tables},
@@ -140,8 +141,9 @@ def _medians(tables: list[pd.DataFrame]) -> pd.DataFrame:
     if len(tables) == 1:
         return tables[0]
     joined = pd.concat(tables)
-    how = {name: "first" if name in _IDENTITIES else "median" for name in joined.columns}
-    return joined.groupby(level=list(range(joined.index.nlevels)), sort=False).agg(how)
+    figures = joined.drop(columns=list(_IDENTITIES), errors="ignore")
+    middle = figures.groupby(level=list(range(joined.index.nlevels)), sort=False).median()
+    return joined[~joined.index.duplicated()].assign(**{name: middle[name] for name in middle.columns})
 
 
 def _own_metrics(runs: Sequence[Figures]) -> pd.DataFrame:
@@ -155,7 +157,7 @@ def _by_name(table: pd.DataFrame) -> dict[Hashable, dict[Hashable, Any]]:
     return {name: _plain(row) for name, row in table.to_dict("index").items()}
 
 
-def _plain(row: dict[Hashable, Any]) -> dict[Hashable, Any]:
+def _plain(row: Mapping[Any, Any]) -> dict[Hashable, Any]:
     """JSON has no NaN, and a median that is whole reads better as an integer."""
 
     def plain(value: Any) -> Any:

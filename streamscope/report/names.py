@@ -79,8 +79,6 @@ def _told_apart(names: list[str], width: int) -> list[str]:
         rare = min(own, key=uses.__getitem__, default="")
         if uses[rare] == len(names):
             rare = name[shared:]
-        elif len(rare) > width // 2 and rare in name[: shared + len(rare)]:
-            rare = name[shared : name.index(rare) + len(rare)] or rare
         hint = f" [{_cut(rare, width // 2 - 1)}]" if rare else ""
         forms.append(_cut(_fit(name, width - len(hint)) + hint, width))
     return forms
