@@ -94,7 +94,7 @@ def row_caveats(candidate: Candidate, baseline: str) -> Iterator[str]:
         fewest = min(min(row.n_old, row.n_new) for row in untested)
         yield (
             f"{len(untested)} of {len(paired)} metrics of {label} are untested, with as few as {fewest} "
-            f"run{'s' * (fewest > 1)} a side; {MIN_RUNS} runs a side allow a test, and {ADVISED_RUNS} are better"
+            f"run{'s' * (fewest > 1)} a side; a test needs {MIN_RUNS}, and {ADVISED_RUNS} are better"
         )
 
 

@@ -33,8 +33,13 @@ def roll_up(rows: Iterable[Row], threshold: float) -> tuple[Family, ...]:
 
 
 def family_name(benchmark: str) -> str:
-    first = _ARGUMENT.search(benchmark)
+    first = _ARGUMENT.search(benchmark, _after_template(benchmark))
     return (benchmark[: first.start()] if first else "") or benchmark
+
+
+def _after_template(benchmark: str) -> int:
+    """Numbers among template arguments are no sizes."""
+    return benchmark.rfind(">") + 1
 
 
 def _comparable(rows: Iterable[Row]) -> list[Row]:
@@ -76,7 +81,9 @@ def _fades_at(rows: list[Row], threshold: float) -> float | None:
 
 def _by_size(rows: list[Row]) -> dict[float, list[Row]]:
     """Of several arguments, the size is the one that spans the widest range."""
-    arguments = [[_value(match) for match in _ARGUMENT.finditer(row.name)] for row in rows]
+    arguments = [
+        [_value(match) for match in _ARGUMENT.finditer(row.name, _after_template(row.name))] for row in rows
+    ]
     sized = [(row, values) for row, values in zip(rows, arguments, strict=True) if values]
     columns = list(zip(*(values for _, values in sized), strict=False))
     by_size = defaultdict[float, list[Row]](list)

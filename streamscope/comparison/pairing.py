@@ -51,7 +51,7 @@ def _pair(
 ) -> Pair:
     if new and new.unit != metric.unit:
         new = None
-    old_samples, new_samples = _finite(old and old.samples), _finite(new and new.samples)
+    old_samples, new_samples = _finite(old.samples if old else None), _finite(new.samples if new else None)
     old_median, new_median = _median(old_samples), _median(new_samples)
     is_part = metric.group in ("total", "stage")
     row = Row(
@@ -64,8 +64,8 @@ def _pair(
         new=new_median,
         old_share=_share(old_median, totals[0]) if is_part else None,
         new_share=_share(new_median, totals[1]) if is_part else None,
-        old_calls=_median(_finite(old and old.calls)),
-        new_calls=_median(_finite(new and new.calls)),
+        old_calls=_median(_finite(old.calls if old else None)),
+        new_calls=_median(_finite(new.calls if new else None)),
         n_old=len(old_samples),
         n_new=len(new_samples),
         failed_old=len(old.samples) - len(old_samples) if old else 0,

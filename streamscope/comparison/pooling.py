@@ -23,7 +23,11 @@ def pool(parts: Sequence[Measurements], label: str) -> Measurements:
                     f"in '{alike[0].unit}'; pool only files of one kind"
                 )
             alike.append(metric)
-    warnings = [f"{part.label}: {text}" for part in parts for text in part.warnings]
+    warned = defaultdict[str, list[str]](list)
+    for part in parts:
+        for text in part.warnings:
+            warned[text].append(part.label)
+    warnings = [f"{text} (in {listed(files)})" for text, files in warned.items()]
     if patchy := [n for n, alike in by_name.items() if alike[0].group == "stage" and len(alike) < len(parts)]:
         warnings.append(f"some of the pooled files lack the stage {listed(patchy)}, so their totals differ")
     return Measurements(

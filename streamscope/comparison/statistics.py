@@ -45,7 +45,7 @@ class Change:
 
 def estimate_change(old: Floats, new: Floats, trim: float = TRIM) -> Change:
     """Each argument has a row per metric and a column per run, all finite."""
-    in_logs = (old > 0).all(axis=1) & (new > 0).all(axis=1)
+    in_logs = np.minimum(old.min(axis=1), new.min(axis=1)) > 0
     old_median, new_median = np.median(old, axis=1), np.median(new, axis=1)
     scaled_old, scaled_new = _scaled(old, in_logs), _scaled(new, in_logs)
     rounding = _rounding_variance(np.hstack([scaled_old, scaled_new]))

@@ -30,7 +30,7 @@ _LABEL_ROOM = 14
 _SORT_KEYS: dict[str, Callable[[Row], float | str]] = {
     "name": lambda row: row.name,
     "size": lambda row: -max(abs(row.old or 0), abs(row.new or 0)),
-    "diff": lambda row: -abs(row.diff or 0),
+    "diff": lambda row: -abs((row.new or 0) - (row.old or 0)),
     "best": lambda row: row.loss(row.percent or 0),
     "worst": lambda row: -row.loss(row.percent or 0),
 }
@@ -54,7 +54,8 @@ class Column:
 
     @cached_property
     def width(self) -> int:
-        label = min(cell_len(self.side), _LABEL_ROOM) if self.header in ("old", "new") else 0
+        """A side with a single column needs room for its label too."""
+        label = min(cell_len(self.side), _LABEL_ROOM) if self.header in ("old", "value") else 0
         return max(label, *map(cell_len, [self.header, *self.cells]))
 
 
@@ -92,17 +93,21 @@ def build_tables(comparison: Comparison, view: View) -> Iterator[Table]:
     yield from _stage_tables(comparison, list(known.values()), view)
     for candidate in candidates:
         yield from _family_table(candidate, view)
+    # A sync or a stream that came or went is news in its own table; lone benchmarks would swamp theirs.
+    mixed = {"total", "stage"} | ({known[name].group for name in paired} - {"benchmark", "extra"})
+    lone = [row for row in known.values() if row.name not in paired and row.group not in mixed]
     for group, title in _TITLES.items():
-        rows = [row for row in known.values() if row.group == group and row.name in paired]
+        rows = [
+            row for row in known.values() if row.group == group and (row.name in paired or group in mixed)
+        ]
         if rows and group != "stage":
             shown = _choose(rows, candidates, view.sort or _usual_sort(group), view.length(group))
             yield _table(title, shown, comparison.baseline, candidates, len(rows) - len(shown))
     for candidate in candidates:
         yield from _calls_table(candidate, view)
-    lone = [row for row in known.values() if row.name not in paired and row.group not in ("total", "stage")]
     if shown := lone[: view.length()]:
-        columns = [_values("old", shown, lambda row: row.old, comparison.baseline)]
-        columns += [_values("new", _rows_of(c, shown), lambda row: row.new, c.label) for c in candidates]
+        columns = [_values("value", shown, lambda row: row.old, comparison.baseline)]
+        columns += [_values("value", _rows_of(c, shown), lambda row: row.new, c.label) for c in candidates]
         yield Table("Missing on one side", [row.name for row in shown], columns, len(lone) - len(shown))
 
 

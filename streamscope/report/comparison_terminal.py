@@ -81,7 +81,7 @@ def _line(first: Text, columns: list[Column], cells: list[str], gap: int) -> Tex
 def _fitted(names: list[str], room: int) -> dict[str, str]:
     """Some characters take two cells, and such names get half as many."""
     short = shorten(names, room)
-    return short if max(map(cell_len, short.values())) <= room else shorten(names, room // 2)
+    return short | shorten([name for name in names if cell_len(short[name]) > room], room // 2)
 
 
 def _name_width(table: Table) -> int:
