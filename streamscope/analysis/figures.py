@@ -20,10 +20,8 @@ from streamscope.trace.tables import NONE
 _NAMES_LISTED = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Figures:
-    facts: Facts
-    totals: dict[str, int | None]
+@dataclass(frozen=True, eq=False, repr=False)
+class Tables:
     stages: pd.DataFrame
     streams: pd.DataFrame
     kernels: pd.DataFrame
@@ -31,6 +29,12 @@ class Figures:
     sites: pd.DataFrame
     processes: pd.DataFrame
     counters: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Figures(Tables):
+    facts: Facts
+    totals: dict[str, int | None]
     warnings: list[str]
 
 

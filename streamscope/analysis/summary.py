@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from streamscope.analysis.figures import Figures, figures_of_runs
+from streamscope.analysis.figures import Figures, Tables, figures_of_runs
 from streamscope.analysis.selection import Selection
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
@@ -21,19 +21,12 @@ _TOTALS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary:
+class Summary(Tables):
     """docs/summary.md describes the tables. In `totals`, None means unknown; in a table, NaN does."""
 
     label: str
     facts: tuple[Facts, ...]  # of each run
     totals: dict[str, float | None]
-    stages: pd.DataFrame
-    streams: pd.DataFrame
-    kernels: pd.DataFrame
-    blocked: pd.DataFrame
-    sites: pd.DataFrame
-    processes: pd.DataFrame
-    counters: pd.DataFrame
     metrics: pd.DataFrame
     warnings: list[str]
 
