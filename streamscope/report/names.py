@@ -78,7 +78,7 @@ def _told_apart(names: list[str], width: int) -> list[str]:
     for name, own in zip(names, words, strict=True):
         rare = min(own, key=uses.__getitem__, default="")
         if uses[rare] == len(names):
-            rare = name[shared:]
+            rare = next((word[0] for word in _WORDS.finditer(name) if word.end() > shared), "")
         hint = f" [{_cut(rare, width // 2 - 1)}]" if rare else ""
         forms.append(_cut(_fit(name, width - len(hint)) + hint, width))
     return forms
