@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamscope.files import Content
-from streamscope.formats.text import listed, refusal
+from streamscope.formats.text import listed, plain_name, refusal
 from streamscope.trace.facts import Better, Facts
 from streamscope.trace.measurements import Group, Measurements, Metric
 
@@ -31,7 +31,7 @@ class BenchmarkResults:
         self._add(f"{name} [{figure}]", value if math.isfinite(value) else math.nan, (unit, better, "extra"))
 
     def _add(self, name: str, value: float, kind: tuple[str, Better, Group]) -> None:
-        name = name.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+        name = plain_name(name)
         self._kinds.setdefault(name, kind)
         self._samples.setdefault(name, []).append(value)
 

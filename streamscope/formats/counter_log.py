@@ -56,7 +56,7 @@ class CounterLog:
         if unread:
             self.warnings.append(f"cells that are not numbers count as missing: {listed(unread)}")
         grid = np.array([math.nan if v is None else v for v in values])[codes].reshape(columns.shape)
-        return {name: grid[:, position] for position, name in enumerate(columns)}
+        return {name: grid[:, position] for position, name in enumerate(columns.columns)}
 
     def assume_times(self, samples: Ints, remedy: str) -> Ints:
         self.warnings.append(f"the log has no readable times, so samples are put 1 s apart; {remedy}")
@@ -127,7 +127,7 @@ def elapsed_ns(stamps: "pd.Series[str]") -> Ints | None:
 
 def occurrence(keys: Ints) -> Ints:
     """How many earlier rows have the same key."""
-    return pd.Series(keys).groupby(keys).cumcount().to_numpy(np.int64)
+    return np.asarray(pd.Series(keys).groupby(keys).cumcount(), dtype=np.int64)
 
 
 def is_gpu_index(cell: str) -> bool:

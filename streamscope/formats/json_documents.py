@@ -13,6 +13,8 @@ Document = TypeVar("Document")
 
 _OPENING = re.compile(r'^[ \t]*\[?(\{)\s*"', re.MULTILINE)
 _STRING_OR_BARE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|-?\b(?:nan(?:\(ind\))?|inf(?:inity)?\b)', re.IGNORECASE)
+# Group 1 is a sound escape. The rest is half a surrogate pair, which nothing could print.
+_ESCAPE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -22,7 +24,7 @@ def has_key(text: str, key: str) -> bool:
 
 def read_documents(content: Content, key: str, shape: type[Document]) -> list[Document]:
     """Every object that starts a line and has the key."""
-    text = _STRING_OR_BARE.sub(lambda m: m[0] if m[0][0] == '"' else "NaN", decode(content.data))
+    text = _STRING_OR_BARE.sub(_strict_token, decode(content.data))
     try:
         documents = [msgspec.convert(found, shape, strict=False) for found in _objects(text, key)]
     except msgspec.ValidationError as error:
@@ -36,6 +38,12 @@ def read_documents(content: Content, key: str, shape: type[Document]) -> list[Do
     return documents
 
 
+def _strict_token(token: re.Match[str]) -> str:
+    if not token[0].startswith('"'):
+        return "NaN"
+    return _ESCAPE.sub(lambda escape: escape[1] or "?", token[0]) if "\\" in token[0] else token[0]
+
+
 def _objects(text: str, key: str) -> list[dict[str, Any]]:
     objects, position = [], 0
     while opening := _OPENING.search(text, position):
@@ -43,8 +51,9 @@ def _objects(text: str, key: str) -> list[dict[str, Any]]:
         try:
             found, position = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            is_a_logged_line = "\n" not in text[start : error.pos] and text.find("\n", start) >= 0
-            if not is_a_logged_line or has_key(text[start : text.find("\n", start)], key):
+            first_line = text[start : max(text.find("\n", start), start)]
+            is_a_logged_line = '"' in first_line and not has_key(first_line + text[start : error.pos], key)
+            if not is_a_logged_line:
                 raise
             position = opening.end()
         else:

@@ -26,7 +26,7 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _QUANTITY = re.compile(
-    r"(?P<number>[-+]?(?:\d{1,3}(?:[ '’]\d{3}(?!\d))+[\d.,]*+|[.,]?\d[\d.,]*+)(?:[eE][-+]?\d+)?) ?"
+    r"(?P<number>[-+]?(?:\d{1,3}(?:[ '\u2019]\d{3}(?!\d))+[\d.,]*+|[.,]?\d[\d.,]*+)(?:[eE][-+]?\d+)?) ?"
     r"(?P<unit>(?:[^\W\d]|[%°/])(?:[^\W\d]|[%°/]){0,15})?"
 )
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -53,7 +53,7 @@ def is_missing(cell: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def quantity(cell: str) -> Quantity | None:
-    match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'"))
+    match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'"))
     return Quantity(re.sub("[ ']", "", match["number"]), match["unit"] or "") if match else None
 
 

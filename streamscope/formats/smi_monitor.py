@@ -45,9 +45,9 @@ def recognises(start: str) -> bool:
 
 
 def read(content: Content) -> Recording:
-    log = CounterLog(content, "nvidia-smi dmon")
+    log = CounterLog(content, "nvidia-smi")
     table = log.table(_sections(log, lines_of(content)))
-    if unknown := [name for name in table if name not in _COUNTERS and name not in _KEYS]:
+    if unknown := [name for name in table.columns if name not in _COUNTERS and name not in _KEYS]:
         log.warnings.append(f"columns that streamscope does not know were left out: {listed(unknown)}")
     columns = log.numbers(table[[name for name in table if name in _COUNTERS]])
     if "tviol" in columns and not (columns["tviol"] > 1).any():  # a flag, where pviol is a percentage
@@ -55,8 +55,8 @@ def read(content: Content) -> Recording:
     counters = {_COUNTERS[name]: values for name, values in columns.items()}
     indexes, devices = np.unique(table["gpu"].map(int).to_numpy(), return_inverse=True)
     gpus = [Device(index=int(index)) for index in indexes]
+    log.source += " pmon" if "pid" in table else " dmon"
     if "pid" in table:
-        log.source = "nvidia-smi pmon"
         return log.recording(gpus, _add_processes(log, table, counters, devices))
     times = _times(log, table, occurrence(devices))
     for name, values in counters.items():
@@ -144,7 +144,8 @@ def _add_processes(
         per_process = pd.Series(values).groupby([times, devices, pids]).mean()
         sums = per_process.groupby(level=[0, 1]).sum(min_count=1)
         at, on = (sums.index.get_level_values(level).to_numpy(np.int64) for level in (0, 1))
-        log.add(name, at, sums.clip(upper=100 if COUNTER_UNITS[name] == "%" else None).to_numpy(float), on)
+        capped = sums.clip(upper=100 if COUNTER_UNITS[name] == "%" else None)
+        log.add(name, at, np.asarray(capped, dtype=np.float64), on)
     return tuple(Process(pid=pid, name=command or None) for pid, command in named.items())
 
 

@@ -123,7 +123,7 @@ def _add_counters(log: CounterLog, table: pd.DataFrame, times: Ints, devices: In
             states = [table[name].str.lower().map({"active": 100.0, "not active": 0.0}) for name in present]
             log.add(counter, times, np.fmax.reduce(np.array(states, dtype=float)), devices)
             used.update(present)
-    if changing := [name for name in table if name not in used and table[name].nunique() > 1]:
+    if changing := [name for name in table.columns if name not in used and table[name].nunique() > 1]:
         log.warnings.append(f"columns that streamscope does not know were left out: {listed(changing)}")
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 
 from streamscope.files import Content
@@ -46,7 +47,7 @@ def _plain(title: str) -> str:
     return " ".join(re.sub(r"[_#]", " ", title).lower().split())
 
 
-def find_header(lines: list[Line]) -> Line | None:
+def find_header(lines: list[Line], warnings: list[str]) -> Line | None:
     """A line of familiar titles, or else the words right above the first row if they fit it."""
     last_row = max(line.number for line in lines if line.is_data)
     for line in lines:
@@ -54,13 +55,28 @@ def find_header(lines: list[Line]) -> Line | None:
             titles = [_plain(cell) for cell in line.cells]
             if any(map(_NAME.fullmatch, titles)) and any(_VALUE.search(t) or unit_in(t) for t in titles):
                 return line
-    first = next(position for position, line in enumerate(lines) if line.is_data)
+    rows = [line for line in lines if line.is_data]
+    first = lines.index(rows[0])
     above = [line for line in lines[max(first - 2, 0) : first] if line.is_words or _is_units(line)]
-    if above and _is_units(above[-1]) and len(above) > 1:
+    if len(above) > 1 and _is_units(above[-1]):
         above.pop()
-    if above and above[-1].is_words and len(above[-1].cells) == len(lines[first].cells):
-        return above[-1]
-    return None
+    if not above or not above[-1].is_words or not _could_head(above[-1], rows):
+        return None
+    titles = [_plain(cell) for cell in above[-1].cells]
+    if not any(_NAME.fullmatch(title) or _VALUE.search(title) or unit_in(title) for title in titles):
+        warnings.append(f"line {above[-1].number} was taken for a header: {quoted(above[-1].text)}")
+    return above[-1]
+
+
+def _could_head(line: Line, rows: list[Line]) -> bool:
+    """A first row whose number is missing or damaged is also all words."""
+    if len(line.cells) != Counter(len(row.cells) for row in rows).most_common(1)[0][0]:
+        return False
+    model = next(row for row in rows if len(row.cells) == len(line.cells))
+    last = max(column for column, cell in enumerate(model.cells) if quantity(cell))
+    if is_missing(line.cells[last]) or re.search(r"\d[.,]\d", line.cells[last]):
+        return False
+    return not last or not any(row.cells[:last] == line.cells[:last] for row in rows)
 
 
 def _is_units(line: Line) -> bool:

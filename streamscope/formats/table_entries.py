@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,9 +9,9 @@ from streamscope.files import Content
 from streamscope.formats.quantities import decimal_mark, is_missing, quantity, to_float
 from streamscope.formats.table_columns import Columns, find_columns, find_header, titles_of, unit_in
 from streamscope.formats.table_rows import Line, split_lines
-from streamscope.formats.text import lines_of, listed, quoted, refusal
+from streamscope.formats.text import lines_of, listed, plain_name, quoted, refusal
 
-_NUMBER_LIKE = re.compile(r"[-+(<>~≈$]?\s?[.,]?\d")
+_NUMBER_LIKE = re.compile(r"(about|approx\.?|ca\.?|[-+(<>~≈$])?\s?[.,]?\d")
 _DATE_OR_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d")
 
 
@@ -30,7 +29,7 @@ def read_entries(content: Content, warnings: list[str]) -> list[Entry]:
     separator, lines = split_lines(lines_of(content))
     if not any(line.is_data for line in lines):
         raise refusal(content, "holds no table of names and values", "write name,value rows")
-    titles, body, strays = _split_at_header(lines)
+    titles, body, strays = _split_at_header(lines, warnings)
     body = [_fitted(content, line, titles, separator) for line in body]
     fitting = [line for line in body if len(line.cells) == len(titles)]
     if not (data := [line for line in fitting if line.is_data]):
@@ -49,9 +48,9 @@ def read_entries(content: Content, warnings: list[str]) -> list[Entry]:
     return [_entry(content, row, columns, column, mark) for row in rows for column in columns.values]
 
 
-def _split_at_header(lines: list[Line]) -> tuple[list[str], list[Line], list[Line]]:
+def _split_at_header(lines: list[Line], warnings: list[str]) -> tuple[list[str], list[Line], list[Line]]:
     """The titles, the lines below them, and lines above them that look like rows."""
-    header = find_header(lines)
+    header = find_header(lines, warnings)
     if header is None:
         width = Counter(_width(line) for line in lines if line.is_data).most_common(1)[0][0]
         return [""] * width, lines, []
@@ -82,7 +81,7 @@ def _fitted(content: Content, line: Line, titles: list[str], separator: str) -> 
 
 def _name(line: Line, columns: Columns) -> str:
     parts = [line.cells[column] for column in columns.names]
-    return unicodedata.normalize("NFC", "/".join(" ".join(part.split()) for part in parts if part))
+    return plain_name("/".join(filter(None, parts)))
 
 
 def _is_row(line: Line, columns: Columns, known: set[str]) -> bool:

@@ -70,6 +70,10 @@ def _commas_are_in_numbers(separator: str, lines: list[Line], loose: list[Line])
 
 def _loose_lines(kept: list[tuple[int, str]]) -> list[Line]:
     """Reads `fit 1.5`, `fit: 1.5 ms` and `fit = 1.5`, which much ordinary output also looks like."""
+    if len({len(text.split()) for _, text in kept}) == 1:
+        by_word = [Line(n, text, text.split()) for n, text in kept]
+        if by_word[0].is_words:  # a header with a word for each column
+            return by_word
     lines = [Line(n, text, _loose_cells(text.strip())) for n, text in kept]
     rows = [line for line in lines if line.is_data]
     if any(map(_states_a_time, rows)):

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -63,6 +64,11 @@ def _wide_encoding(data: bytes) -> str | None:
 
 def _latin_letter(stray: re.Match[str]) -> str:
     return bytes([ord(stray[0]) - 0xDC00]).decode("cp1252", "replace")
+
+
+def plain_name(name: str) -> str:
+    """Names that look alike must pair up."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def quoted(text: str) -> str:

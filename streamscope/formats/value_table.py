@@ -15,7 +15,7 @@ from streamscope.trace.facts import Better, Facts
 from streamscope.trace.measurements import Measurements, Metric
 
 _LINES_TO_RECOGNISE = 20_000
-_JSON_OR_MARKUP = re.compile(r'\s*(\[\s*)?(\{\s*"|<[?!a-zA-Z])')
+_JSON_OR_MARKUP = re.compile(r'\s*(\[\s*)?(\{\s*"|<([?!]|html|svg))')
 # ALICE O2 writes its_time_benchmarks.txt in milliseconds, without saying so.
 _ITS_STAGE = re.compile(
     r"(trk|vtx):\d+/.*|(hybrid_)?(timeframe_initialisation|(tracklet|cell|neighbour|road)_finding)",
@@ -34,7 +34,7 @@ _TOTAL_TOLERANCE = 0.01
 
 
 def recognises(start: str) -> bool:
-    if start.count("\0") > len(start) / 200 or _JSON_OR_MARKUP.match(start):
+    if start.count("\0") > 2 + len(start) / 200 or _JSON_OR_MARKUP.match(start):
         return False
     return any(line.is_data for line in split_lines(start.split("\n")[:_LINES_TO_RECOGNISE])[1])
 

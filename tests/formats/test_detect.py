@@ -1,0 +1,117 @@
+import gzip
+import random
+
+import pytest
+
+from streamscope.errors import StreamscopeError
+from streamscope.formats.detect import read_file
+from streamscope.trace.facts import Facts
+from streamscope.trace.integrity import check_integrity
+from streamscope.trace.measurements import Measurements
+from streamscope.trace.model import Trace
+from streamscope.trace.storage import write_runs
+from tests.formats.samples import DMON, GBENCH, SAMPLES, STAGES, read_text, values
+
+SAVED_AS = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf16": lambda text: text.encode("utf-16"),
+    "utf16_le_without_bom": lambda text: text.encode("utf-16-le"),
+    "utf16_be_without_bom": lambda text: text.encode("utf-16-be"),
+    "latin1": lambda text: text.encode("cp1252"),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "blank_lines": lambda text: "\n" + text.replace("\n", "\n \n"),
+    "no_final_newline": lambda text: text.rstrip(),
+    "coloured": lambda text: "\x1b[32m" + text.replace("\n", "\x1b[0m\n"),
+    "amid_output": lambda text: f"Results of Tuesday\nloading, please wait\n{text}\nall done\n",
+}
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_file_reads_the_same_however_it_was_saved(name, saved_as):
+    clean = values(read_text(SAMPLES[name]))
+    assert clean
+    assert values(read_text(SAVED_AS[saved_as](SAMPLES[name]))) == clean
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_reads_our_own_trace_under_any_name(tmp_path, encoding):
+    path = tmp_path / "run.csv"
+    write_runs([Trace(Facts(driver="570"))], path)
+    path.write_bytes(path.read_text().encode(encoding))
+    assert read_file(path).runs[0].facts.driver == "570"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Dear reader,\nthere is nothing here.\nSee page 4\nGoodbye\n", "no format"),
+        (bytes(range(256)) * 9, "no format"),
+        ('{"a": 1,\n "b": 2}', "JSON"),
+        (GBENCH[:-20], "cut short"),
+        (GBENCH + GBENCH[:20], "cut short"),
+        ('{"benchmarks": ' + "[" * 100_000, "damaged"),
+        (b"PK\x03\x04\0\0\0\0", "workbook"),
+        ("", "empty"),
+    ],
+    ids=range(8),
+)
+def test_refuses_in_one_line_what_it_cannot_read(text, cause):
+    with pytest.raises(StreamscopeError, match=rf"^input: [^\n]*{cause}[^\n]*$"):
+        read_text(text)
+
+
+def test_a_cut_gzip_stream_is_an_incomplete_log_but_no_table(tmp_path):
+    path = tmp_path / "cut.gz"
+    path.write_bytes(gzip.compress(DMON.encode())[:-4])
+    assert not read_file(path).runs[0].facts.complete
+    path.write_bytes(gzip.compress(STAGES.encode())[:-4])
+    with pytest.raises(StreamscopeError, match="cut short"):
+        read_file(path)
+
+
+DEBRIS = [
+    *b'\0\n\t ,;|"#-.:=[]{}9e\xff',
+    b"1e999",
+    b"nan",
+    b"null",
+    b"9" * 400,
+    "²".encode(),
+    b"\\ud800",
+    b"total",
+]
+
+
+def mutate(data, rng):
+    for _ in range(rng.randint(1, 4)):
+        start = rng.randrange(len(data) + 1)
+        end = start + rng.choice([0, 0, 1, 1, 4, 30, 1000])
+        debris = rng.choice(
+            [b"", data[rng.randrange(len(data) + 1) :][:40], rng.choice(DEBRIS), rng.choice(DEBRIS)]
+        )
+        data = data[:start] + (bytes([debris]) if isinstance(debris, int) else debris) + data[end:]
+    return data
+
+
+def check_mutations(name, count):
+    rng = random.Random(name)
+    for _ in range(count):
+        data = mutate(SAMPLES[name].encode(), rng)
+        try:
+            result = read_text(data)
+        except StreamscopeError as error:
+            assert "\n" not in str(error), data
+            continue
+        if isinstance(result, Measurements):
+            assert len({metric.name for metric in result.metrics}) == len(result.metrics), data
+            assert not any((abs(metric.samples) == float("inf")).any() for metric in result.metrics), data
+        else:
+            for run in result.runs:
+                check_integrity(run)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_damaged_file_gives_a_sound_result_or_a_message(name):
+    check_mutations(name, 40)

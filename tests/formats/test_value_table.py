@@ -1,0 +1,110 @@
+import pytest
+
+from streamscope.errors import StreamscopeError
+from tests.formats.samples import STAGES, TABLE, read_text, values, warns
+
+
+def test_repeated_stages_add_up_and_tracker_and_vertexer_stay_apart():
+    result = read_text(STAGES)
+    assert values(result) == {
+        "total": [24e6],
+        "trk:0/tracklet_finding": [4e6],
+        "vtx:0/tracklet_finding": [20e6],
+    }
+    assert [metric.group for metric in result.metrics] == ["total", "stage", "stage"]
+    assert result.metrics[1].calls.tolist() == [2]
+    assert not result.warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "stage,ms\nfit,1234.5\ncopy,2\n",
+        "Stage;Time (ms)\nfit;1.234,5\ncopy;2\n",
+        "sep=;\nMy timings;\nversion;3\n;\nstage;ms\nfit;1 234,5\ncopy;2\n",
+        '"stage","time_ms"\n"fit","1,234.5"\n"copy","2"\n',
+        'stage,ms\nfit,"1234,5"\ncopy,2\n',
+        "# stage\tms\nfit\t1.2345e3\n# a remark\ncopy\t2\n",
+        "stage,time\n,ms\nfit,1234.5\ncopy,2\n",
+        "ms,stage,\n1234.5,fit,\n2,copy,\n",
+        "stage,ms\nfit,1000\nstage,ms\nfit,234.5\ncopy,2\n",
+        "stage,ms\nfit,1234.5\ncopy,2\nTOTAL,1236.5\n",
+        ",stage,calls,time/ms,share %\n0,fit,3,1234.5,99\n1,copy,1,2,1\n",
+        "| stage | ms |\n|---|---:|\n| fit | 1234.5 |\n| copy | 2 |\n",
+        "fit,1.2345,s\ncopy,2000,us\n",
+        "using device 0\nfit: 1234.5 ms\ncopy = 2ms\n",
+        "stage   ms\nfit     1234,5\ncopy    2\n",
+        "stage ms\nfit 1234.5\ncopy 2\n",
+        "fit 1234,5 ms\ncopy 2,0 ms\n",
+        "stage   calls   ms\nfit   1   1234.5\ncopy   2   2\n",
+        "stage calls ms\nfit 1 1234.5\ncopy 2 2\n",
+        "Timings, build 7\nfit,1234.5 ms\ncopy,2 ms\n",
+    ],
+)
+def test_reads_a_table_however_it_is_laid_out(text):
+    assert values(read_text(text)) == {"total": [1236.5e6], "fit": [1234.5e6], "copy": [2e6]}
+
+
+def test_a_unit_that_is_not_stated_is_not_made_up():
+    result = read_text("fit,3\nscan<int, 4>,2\n")
+    assert values(result) == {"total": [5], "fit": [3], "scan<int, 4>": [2]}
+    assert {metric.unit for metric in result.metrics} == {""}
+    assert warns(result, "no unit is stated")
+
+
+def test_only_times_enter_the_total():
+    result = read_text(TABLE + "rate,40,fps\nmemory,2,KiB\n")
+    assert values(result) == {
+        "total": [1.75e6],
+        "déjà": [1.5e6],
+        "copy": [250e3],
+        "rate": [35],
+        "memory": [2048],
+    }
+    assert [metric.better for metric in result.metrics[-2:]] == ["higher", "neither"]
+
+
+def test_a_table_of_rates_has_no_total():
+    assert [(m.name, m.better) for m in read_text("name,GB/s\na,1\nb,2\n").metrics] == [
+        ("a", "higher"),
+        ("b", "higher"),
+    ]
+
+
+def test_a_stated_total_that_differs_from_the_sum_wins_with_a_warning():
+    result = read_text("stage,ns\na,3\nb,3\nTotal,4\n")
+    assert values(result)["total"] == [4]
+    assert warns(result, "do not add up")
+
+
+@pytest.mark.parametrize(
+    "text", ["run,stage,ns\n1,a,3\n2,a,4\n2,a,1\n", "stage,run 1 (ns),run 2 (ns)\na,3,5\n"]
+)
+def test_runs_that_the_table_marks_are_samples(text):
+    assert values(read_text(text))["a"] == [3, 5]
+
+
+@pytest.mark.parametrize("cell", ["-", "N/A", "nan", "", "#DIV/0!"])
+def test_a_missing_value_is_not_zero_even_in_the_first_row(cell):
+    result = read_text(f"trk:0\ta\t{cell}\ntrk:0\tb\t2\n")
+    assert values(result) == {"total": [None], "trk:0/a": [None], "trk:0/b": [2e6]}
+    assert warns(result, "missing")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a\t1,234\nb\t2\n", "ambiguous"),
+        ("a;1,5\nb;2.5\n", "decimal comma"),
+        ("stage,ms\na,1,5\nb,2,5\n", "decimal or thousands comma"),
+        ("a,1,5\nb,2,5\n", "no header"),
+        ("a,1\nb,2\nc,1,234.5\n", "line 3"),
+        ("a,about 1.5\nb,2\n", "line 1 is not a number"),
+        ("stage,ms\na,1.2.3\nb,2\n", "line 2 is not a number"),
+        ("stage,ms\na,-1\n", "negative"),
+        ("a,1 ms\na,2 fps\n", "different units"),
+    ],
+)
+def test_refuses_what_could_be_misread(text, cause):
+    with pytest.raises(StreamscopeError, match=cause):
+        read_text(text)
