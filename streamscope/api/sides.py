@@ -80,7 +80,7 @@ def _labels(sources: Sequence[Source]) -> list[str]:
         given.append(label)
         places.append(place or ("new" if number else "old"))
     names = [place if glob.has_magic(place) else Path(place).name or place for place in places]
-    uses = Counter(label or name for label, name in zip(given, names, strict=True))
+    uses = Counter(label or name for label, name, _ in set(zip(given, names, places, strict=True)))
     labels: list[str] = []
     for label, name, place in zip(given, names, places, strict=True):
         unique = wanted = label or (name if uses[name] == 1 else place)

@@ -82,10 +82,6 @@ def row_caveats(candidate: Candidate, baseline: str) -> Iterator[str]:
     if recounted := [row.name for row in stages if row.calls_differ]:
         yield f"{label}: call counts differ from {baseline} for {listed(recounted)}; see the time per call"
     benchmarks = [row for row in rows if row.group == "benchmark"]
-    if failed := [row.name for row in benchmarks if row.failed_new]:
-        yield f"{label}: skipped or failed, in some runs or all: {listed(failed)}"
-    if failed := [row.name for row in benchmarks if row.failed_old]:
-        yield f"{baseline}: skipped or failed, in some runs or all: {listed(failed)}"
     if zeros := [
         row.name for row in benchmarks if row.diff is not None and min(row.old or 0, row.new or 0) <= 0
     ]:

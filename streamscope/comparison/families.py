@@ -16,6 +16,7 @@ _ARGUMENT = re.compile(
     r"(?=$|[/\] ,-]|x\d)",
     re.IGNORECASE,
 )
+_AXIS = re.compile(r"[/ ]\w+=")  # NVBench names every argument, types and devices too
 _FADED = 0.25  # of the family's largest gain
 
 
@@ -33,8 +34,8 @@ def roll_up(rows: Iterable[Row], threshold: float) -> tuple[Family, ...]:
 
 
 def family_name(benchmark: str) -> str:
-    first = _ARGUMENT.search(benchmark, _after_template(benchmark))
-    return (benchmark[: first.start()] if first else "") or benchmark
+    found = (pattern.search(benchmark, _after_template(benchmark)) for pattern in (_ARGUMENT, _AXIS))
+    return benchmark[: min((match.start() for match in found if match), default=0)] or benchmark
 
 
 def _after_template(benchmark: str) -> int:

@@ -26,7 +26,7 @@ _TITLES = {
 _USUAL_LENGTH = 10
 _LENGTHS = {"stage": 30, "benchmark": 30, "counter": 16}
 _DEEPEST_INDENT = 4
-_LABEL_ROOM = 14
+_LABEL_ROOM = 16
 _SORT_KEYS: dict[str, Callable[[Row], float | str]] = {
     "name": lambda row: row.name,
     "size": lambda row: -max(abs(row.old or 0), abs(row.new or 0)),

@@ -1,5 +1,6 @@
 """A comparison as tables that fit the terminal."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -15,7 +16,9 @@ from streamscope.report.terminal import PIPED_WIDTH, printable
 _STYLES = {"better": "green", "worse": "bold red", "changed": "cyan", "missing": "yellow"}
 _NAME_ROOM = 26  # candidates move to a further block rather than squeeze names below this
 _LEAST_NAME_ROOM = 12
+_TITLE_ROOM = 36
 _INDENT = "  "
+_TIMER = re.compile(r"/(manual|real)_time\b")
 
 
 def print_comparison(console: Console, comparison: Comparison, view: View) -> None:
@@ -60,7 +63,7 @@ def _lines(table: Table, columns: list[Column], labels: list[str], width: int) -
         above.rstrip()
         yield above
     yield _line(Text(_padded(title, room), "bold"), columns, [column.header for column in columns], gap)
-    names = [printable(name) for name in table.names]
+    names = _without_timer([printable(name) for name in table.names], room)
     fitted = _fitted(names, max(room - len(_INDENT) * max(table.depths.values(), default=0), 4))
     for number, (name, shown) in enumerate(zip(table.names, names, strict=True)):
         first = Text(_padded(_INDENT * table.depths.get(name, 0) + fitted[shown], room))
@@ -78,6 +81,12 @@ def _line(first: Text, columns: list[Column], cells: list[str], gap: int) -> Tex
     return first
 
 
+def _without_timer(names: list[str], room: int) -> list[str]:
+    """Where room is short, a benchmark's size says more than the timer named after it."""
+    bare = [_TIMER.sub("", name) for name in names]
+    return bare if max(map(len, names)) > room and len(set(bare)) == len(names) else names
+
+
 def _fitted(names: list[str], room: int) -> dict[str, str]:
     """Some characters take two cells, and such names get half as many."""
     short = shorten(names, room)
@@ -86,9 +95,8 @@ def _fitted(names: list[str], room: int) -> dict[str, str]:
 
 def _name_width(table: Table) -> int:
     indent = len(_INDENT) * max(table.depths.values(), default=0)
-    return max(
-        indent + max(cell_len(printable(name)) for name in table.names), min(len(table.title), _NAME_ROOM)
-    )
+    longest = indent + max(cell_len(printable(name)) for name in table.names)
+    return max(longest, min(len(table.title), _TITLE_ROOM), _LEAST_NAME_ROOM)
 
 
 def _room(columns: list[Column], gap: int, width: int) -> int:

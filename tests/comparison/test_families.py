@@ -11,7 +11,7 @@ from tests.comparison.sides import compared, metric
         ("BM_sort<int, 4>/rows:4k", "BM_sort<int, 4>"),
         ("BM_sort<3, 4, int>/8", "BM_sort<3, 4, int>"),
         ("BM_crc32/repeats:3", "BM_crc32/repeats:3"),
-        ("copy Device=0 T=I32 Elements=2^20", "copy Device=0 T=I32"),
+        ("copy/Device=0 T=I32 Elements=2^20", "copy"),
         ("test_a.py::test_sort[1024-8]", "test_a.py::test_sort"),
         ("conv/3x3", "conv"),
     ],

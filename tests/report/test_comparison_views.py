@@ -74,3 +74,8 @@ def test_csv_keeps_numbers_whole_and_carries_the_warnings():
     row, geomean, warning = csv.DictReader(io.StringIO(comparison_csv(result)))
     assert float(row["percent"]) == -100 / 3 == pytest.approx(float(geomean["percent"]))
     assert "untested" in warning["warning"]
+
+
+def test_long_benchmark_names_keep_their_size():
+    metrics = [metric(f"{'Family' * 20}/{size}/manual_time", 1) for size in (1024, 4096)]
+    assert re.findall(r"…\S*/(\d+) ", shown(compared(metrics, metrics))) == ["1024", "4096"]
