@@ -1,0 +1,115 @@
+"""The page's words and tables. They come from the terminal's views, so that both always say the same."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from streamscope.analysis.summary import measurements_json, summarize
+from streamscope.api.sides import Side
+from streamscope.comparison.result import Candidate, Comparison
+from streamscope.report import comparison_cells as cells
+from streamscope.report import summary_text
+from streamscope.report.comparison_tables import Column, Table, View, build_tables, headlines, legend
+from streamscope.report.terminal import format_duration
+from streamscope.trace.facts import Facts
+
+_MOST_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Headline:
+    text: str
+    verdict: str = ""
+    outcome: str = ""
+
+
+@dataclass(frozen=True)
+class Content:
+    title: str
+    headlines: list[Headline]
+    notes: list[str]
+    warnings: list[str]
+    tables: list[Table]  # the first stands above the timeline
+    legend: str = ""
+
+
+def comparison_content(comparison: Comparison) -> Content:
+    candidates = comparison.candidates
+    return Content(
+        title=f"{comparison.baseline} → {', '.join(candidate.label for candidate in candidates)}",
+        headlines=[line for one in candidates for line in _total_change(one, named=len(candidates) > 1)],
+        notes=headlines(comparison),
+        warnings=comparison.warnings,
+        tables=list(build_tables(comparison, View(top=_MOST_ROWS))),
+        legend=legend(comparison),
+    )
+
+
+def _total_change(candidate: Candidate, named: bool) -> Iterator[Headline]:
+    if (total := candidate.total) and total.percent is not None:
+        old, new = (cells.value_text(value, total.unit) for value in (total.old, total.new))
+        subject = f"{candidate.label}: total" if named else "Total"
+        outcome = f"{cells.change_text(total.percent)}, {total.verdict}"
+        yield Headline(f"{subject} {old} → {new}", total.verdict, outcome)
+
+
+def summary_content(side: Side) -> Content:
+    if side.recording is None:
+        summary = measurements_json(side.measurements)
+    else:
+        summary = summarize(side.recording, side.selection).to_json()
+    tables = [_summary_table(title, *section(summary)) for title, section in _SECTIONS.items()]
+    total = summary["total_ns"]
+    return Content(
+        title=side.label,
+        headlines=[] if total is None else [Headline(f"Total {format_duration(total)}")],
+        notes=list(summary_text._description(summary, side.measurements.facts)),
+        warnings=summary["warnings"],
+        tables=[table for table in tables if table.names],
+    )
+
+
+def _overview(summary: summary_text.Json) -> tuple[list[str], summary_text.Rows]:
+    rows = [[name, format_duration(ns), note] for name, ns, note in summary_text._overview(summary)]
+    return ["", "Time", ""], rows
+
+
+_SECTIONS: dict[str, Callable[[summary_text.Json], tuple[list[str], summary_text.Rows]]] = {
+    "Stages": summary_text._stages,
+    "Whole run": _overview,
+    "Metrics": summary_text._metrics,
+    "Streams": summary_text._streams,
+    "Kernels": summary_text._kernels,
+    "Time blocked": summary_text._blocked,
+    "Call sites": summary_text._sites,
+    "Processes": summary_text._processes,
+    "Counters": summary_text._counters,
+}
+
+
+def _summary_table(title: str, headers: list[str], rows: summary_text.Rows) -> Table:
+    shown = rows[:_MOST_ROWS]
+    names = [row[0].lstrip(" ") for row in shown]
+    depths = {name: (len(row[0]) - len(name)) // 2 for name, row in zip(names, shown, strict=True)}
+    columns = [Column(header, [row[n] for row in shown]) for n, header in enumerate(headers) if n]
+    return Table(title, names, columns, len(rows) - len(shown), depths)
+
+
+_FACTS: dict[str, Callable[[Facts], str | None]] = {
+    "Command": lambda facts: shlex.join(facts.command),
+    "Recorded by": lambda facts: facts.source,
+    "GPU": lambda facts: ", ".join(dict.fromkeys(device.name for device in facts.devices if device.name)),
+    "Driver": lambda facts: facts.driver,
+    "CUPTI": lambda facts: facts.cupti,
+    "Labels": lambda facts: ", ".join(f"{key}={value}" for key, value in facts.labels.items()),
+}
+
+
+def provenance(sides: Sequence[Side]) -> dict[str, list[str]]:
+    """What was run and where: for each fact that some side knows, a cell per side."""
+    rows = {
+        name: ["; ".join(dict.fromkeys(filter(None, map(read, side.measurements.facts)))) for side in sides]
+        for name, read in _FACTS.items()
+    }
+    rows["Only within"] = [side.selection.within or "" for side in sides]
+    return {name: row for name, row in rows.items() if any(row)}

@@ -1,0 +1,38 @@
+/** @type {[number, string][]} */
+const UNITS = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+  [1, "ns"],
+];
+
+/** @param {number} value @param {number} [decimals] at most */
+export function number(value, decimals = 0) {
+  return value.toLocaleString("en-US", { maximumFractionDigits: decimals }).replace("-", "−");
+}
+
+/** @param {number} ns */
+export function unitOf(ns) {
+  return UNITS.find(([size]) => Math.abs(ns) >= size) ?? UNITS[3];
+}
+
+/** @param {number} ns */
+export function duration(ns) {
+  const [size, unit] = unitOf(ns);
+  return `${number(ns / size, size === 1 ? 0 : 2)} ${unit}`;
+}
+
+/** @param {number} ns */
+export function exact(ns) {
+  return Math.abs(ns) < 1000 ? duration(ns) : `${duration(ns)} (${number(ns)} ns)`;
+}
+
+/** @param {number} value @param {string} unit */
+export function quantity(value, unit) {
+  return `${number(value, 2)}${unit === "%" || !unit ? "" : " "}${unit}`;
+}
+
+/** @param {number} part @param {number} whole */
+export function share(part, whole) {
+  return `${exact(Math.round(part))}, ${number((100 * part) / whole, 1)}%`;
+}

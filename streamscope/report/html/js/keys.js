@@ -1,0 +1,87 @@
+// Perfetto's keys, with speedscope's 0. templates/help.html lists them.
+/** @import { Panel } from "./panel.js" */
+/** @import { Timeline } from "./timeline.js" */
+import { byId } from "./dom.js";
+
+export const ZOOM_STEP = 1.5;
+const PAN_SHARE = 0.1;
+
+/** @param {Timeline} timeline */
+export function followKeys(timeline) {
+  const { view } = timeline;
+  /** By position, so that they lie together on every keyboard layout. @type {Record<string, () => void>} */
+  const byCode = {
+    KeyW: () => view.zoom(1 / ZOOM_STEP, timeline.pointerX),
+    KeyS: () => view.zoom(ZOOM_STEP, timeline.pointerX),
+    KeyA: () => view.pan(-PAN_SHARE * view.width),
+    KeyD: () => view.pan(PAN_SHARE * view.width),
+  };
+  /** @type {Record<string, () => void>} */
+  const byKey = {
+    0: () => view.fit(...view.limits),
+    1: () => timeline.fitWork(),
+    f: () => centreOrFit(timeline),
+    m: () => timeline.measure(markedSpan(timeline) ?? [Math.round(view.from), Math.round(view.to)]),
+    ",": () => timeline.selected && stepAlong(timeline.selected.panel, -1),
+    ".": () => timeline.selected && stepAlong(timeline.selected.panel, 1),
+    "/": () => timeline.search.input.focus(),
+    "?": () => byId("help", HTMLDialogElement).showModal(),
+    escape: () => timeline.select(null),
+  };
+  document.addEventListener("keydown", (event) => {
+    const isTyping = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
+    if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (document.querySelector("dialog[open]")) return;
+    const panel = timeline.panels.find(({ canvas }) => canvas === event.target);
+    const action =
+      byCode[event.code] ?? byKey[event.key.toLowerCase()] ?? (panel && arrows(panel)[event.key]);
+    if (!action) return;
+    event.preventDefault();
+    action();
+  });
+}
+
+/** @param {Panel} panel @returns {Record<string, () => void>} */
+function arrows(panel) {
+  return {
+    ArrowLeft: () => stepAlong(panel, -1),
+    ArrowRight: () => stepAlong(panel, 1),
+    ArrowUp: () => stepAcross(panel, -1),
+    ArrowDown: () => stepAcross(panel, 1),
+  };
+}
+
+/** @param {Timeline} timeline */
+function markedSpan({ selected, measured }) {
+  return selected ? selected.panel.extent(selected.id) : measured;
+}
+
+/** @param {Timeline} timeline */
+function centreOrFit(timeline) {
+  const { view } = timeline;
+  const span = markedSpan(timeline);
+  if (!span) return;
+  const offCentre = view.x((span[0] + span[1]) / 2) - view.width / 2;
+  if (Math.abs(offCentre) > 1) view.pan(offCentre);
+  else view.fit(...span, 0.05);
+}
+
+/** @param {Panel} panel @param {1 | -1} direction */
+function stepAlong(panel, direction) {
+  const { timeline, run } = panel;
+  if (timeline.selected?.panel !== panel) return stepAcross(panel, 1);
+  const { id } = timeline.selected;
+  const { ids } = run.laneOf(id).all;
+  const next = ids[id - ids[0] + direction];
+  if (next !== undefined) timeline.goTo(panel, next);
+}
+
+/** @param {Panel} panel @param {1 | -1} direction */
+function stepAcross(panel, direction) {
+  const { timeline, run, layout } = panel;
+  const lanes = layout.bands.flatMap(({ row }) => row?.lanes ?? []);
+  const id = timeline.selected?.panel === panel ? timeline.selected.id : null;
+  const lane = lanes[id === null ? 0 : lanes.indexOf(run.laneOf(id)) + direction];
+  const time = id === null ? timeline.view.from + panel.anchor : run.start[id];
+  if (lane) timeline.goTo(panel, lane.all.ids[lane.all.spans.nearest(time, Infinity)]);
+}

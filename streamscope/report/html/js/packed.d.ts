@@ -1,0 +1,67 @@
+// What timeline.py and packing.py put into the page. Times are nanoseconds since the run's first event.
+
+export interface Side {
+  label: string;
+  role: string;
+  shown: number;
+  runs: { label: string; data: string }[];
+}
+
+export interface Column {
+  offset: number;
+  length: number;
+  width: number;
+  delta: boolean;
+}
+
+export type Kind = "stage" | "range" | "call" | "blocking" | "kernel" | "copy" | "memset" | "graph";
+
+/** Slices that differ in nothing but their times share a variant. Unknown is -1 or "". */
+export type Variants = {
+  kind: Kind[];
+  direction: string[];
+  host_memory: string[];
+} & Record<"name" | "site" | "registers" | "shared_bytes" | "bytes" | "status", number[]> &
+  Record<`${"grid" | "block"}_${"x" | "y" | "z"}`, number[]>;
+
+export interface Series {
+  start: Column;
+  duration: Column;
+  values: number[];
+  unit: string;
+  top: number;
+  /** Only for merged concurrency: the share of each span with one, and with several, streams at work. */
+  busy?: number[];
+  overlap?: number[];
+}
+
+export interface Row {
+  kind: "stages" | "thread" | "stream" | "concurrency" | "counter";
+  label: string;
+  note: string;
+  /** Shown on hover only. */
+  detail?: string;
+  /** Each lane is a stretch of the slice table, sorted and free of overlap. */
+  lanes: [number, number][];
+  series: Series | null;
+}
+
+export interface Group {
+  key: string;
+  title: string;
+  note: string;
+  collapsed: boolean;
+  rows: Row[];
+}
+
+export interface Header {
+  origin: string;
+  end: number;
+  firstWork: number | null;
+  focus: [number, number];
+  names: { full: string; short: string; colour: number }[];
+  sites: Record<number, { shown: string; stack: string[] }>;
+  variants: Variants;
+  slices: Record<"start" | "duration" | "variant" | "launch" | "count" | "host", Column>;
+  groups: Group[];
+}

@@ -1,0 +1,110 @@
+// One unpacked run: its slices, and the rows that they are drawn in.
+/** @import * as packed from "./packed.js" */
+import { lowerBound, Spans } from "./spans.js";
+import { unpack } from "./unpack.js";
+
+/**
+ * @typedef {{ spans: Spans, ids: Int32Array }} Slices
+ * @typedef {{ all: Slices, blocking: Slices | null, found: Slices | null, row: Row }} Lane
+ * @typedef {{ spans: Spans, packed: packed.Series }} Series
+ * @typedef {Omit<packed.Row, "lanes" | "series"> & { lanes: Lane[], series: Series | null, group: Group }} Row
+ * @typedef {Omit<packed.Group, "rows"> & { rows: Row[] }} Group
+ */
+
+export class Run {
+  /** @param {string} data */
+  static async load(data) {
+    const { header, read } = await unpack(data);
+    return new Run(header, read);
+  }
+
+  /** @param {packed.Header} header @param {(column: packed.Column) => Float64Array} read */
+  constructor(header, read) {
+    const { slices } = header;
+    this.header = header;
+    this.start = read(slices.start);
+    this.end = addTo(read(slices.duration), this.start);
+    this.variant = Int32Array.from(read(slices.variant));
+    this.launch = Int32Array.from(read(slices.launch));
+    this.count = Int32Array.from(read(slices.count));
+    this.host = read(slices.host);
+    this.ids = new Int32Array(this.start.length).map((_, id) => id);
+    this.groups = header.groups.map((group) => this.#group(group, read));
+    this.rows = this.groups.flatMap((group) => group.rows);
+    this.lanes = this.rows.flatMap((row) => row.lanes).sort((a, b) => a.all.ids[0] - b.all.ids[0]);
+    this.laneStarts = this.lanes.map((lane) => lane.all.ids[0]);
+    this.stages = this.#stageInstances();
+  }
+
+  /** @param {number} id */
+  name(id) {
+    return this.header.names[this.header.variants.name[this.variant[id]]];
+  }
+
+  /** @param {number} id */
+  kind(id) {
+    return this.header.variants.kind[this.variant[id]];
+  }
+
+  /** @param {number} id */
+  laneOf(id) {
+    return this.lanes[lowerBound(this.laneStarts, id + 1) - 1];
+  }
+
+  /** The GPU work that a call launched. @param {number} id */
+  launchedBy(id) {
+    const found = [];
+    for (let at = this.launch.indexOf(id); at >= 0; at = this.launch.indexOf(id, at + 1)) found.push(at);
+    return found;
+  }
+
+  /** @param {Slices} slices @param {boolean[]} wanted by variant @returns {Slices} */
+  filter(slices, wanted) {
+    const ids = slices.ids.filter((id) => wanted[this.variant[id]]);
+    const pick = (/** @type {Float64Array} */ times) => new Float64Array(ids).map((id) => times[id]);
+    return { ids, spans: new Spans(pick(this.start), pick(this.end)) };
+  }
+
+  /** @param {packed.Group} source @param {(column: packed.Column) => Float64Array} read */
+  #group(source, read) {
+    const blocks = this.header.variants.kind.map((kind) => kind === "blocking");
+    /** @type {Group} */
+    const group = { ...source, rows: [] };
+    for (const { lanes, series, ...rest } of source.rows) {
+      /** @type {Row} */
+      const row = { ...rest, group, lanes: [], series: series && readSeries(series, read) };
+      for (const [from, to] of lanes) {
+        const spans = new Spans(this.start.subarray(from, to), this.end.subarray(from, to));
+        const all = { spans, ids: this.ids.subarray(from, to) };
+        const blocking = row.kind === "thread" ? this.filter(all, blocks) : null;
+        row.lanes.push({ all, blocking, found: null, row });
+      }
+      group.rows.push(row);
+    }
+    return group;
+  }
+
+  /** Each stage's slices in order of time. */
+  #stageInstances() {
+    /** @type {Map<string, number[]>} */
+    const stages = new Map();
+    const ids = this.lanes.filter((lane) => lane.row.kind === "stages").flatMap((lane) => [...lane.all.ids]);
+    for (const id of ids.sort((a, b) => this.start[a] - this.start[b])) {
+      const name = this.name(id).full;
+      if (!stages.get(name)?.push(id)) stages.set(name, [id]);
+    }
+    return stages;
+  }
+}
+
+/** @param {packed.Series} series @param {(column: packed.Column) => Float64Array} read @returns {Series} */
+function readSeries(series, read) {
+  const start = read(series.start);
+  return { spans: new Spans(start, addTo(read(series.duration), start), series.values), packed: series };
+}
+
+/** @param {Float64Array} durations @param {Float64Array} starts */
+function addTo(durations, starts) {
+  for (let i = 0; i < durations.length; i++) durations[i] += starts[i];
+  return durations;
+}

@@ -1,0 +1,64 @@
+// Finds slices by name or call site, on every side.
+/** @import { Run } from "./run.js" */
+/** @import { Timeline } from "./timeline.js" */
+import { byId } from "./dom.js";
+import { number } from "./format.js";
+
+const VISIBLE_PX = 4;
+
+export class Search {
+  input = byId("search", HTMLInputElement);
+  #status = byId("matches", HTMLOutputElement);
+  /** The matches of each side. @type {number[][]} */
+  #matches = [];
+  #position = -1;
+
+  /** @param {Timeline} timeline */
+  constructor(timeline) {
+    this.timeline = timeline;
+    this.input.addEventListener("input", () => this.update());
+    this.input.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") this.#step(event.shiftKey ? -1 : 1);
+      if (event.key === "Escape") timeline.panels[0].canvas.focus();
+    });
+  }
+
+  get #total() {
+    return this.#matches.reduce((sum, ids) => sum + ids.length, 0);
+  }
+
+  update() {
+    const query = this.input.value.trim().toLowerCase();
+    this.#matches = this.timeline.panels.map(({ run }) => markMatches(run, query));
+    this.#position = -1;
+    this.#status.value = query && `${number(this.#total)} found`;
+    this.timeline.redraw();
+  }
+
+  /** @param {1 | -1} direction */
+  #step(direction) {
+    const total = this.#total;
+    if (!total) return;
+    const from = this.#position < 0 && direction < 0 ? 0 : this.#position;
+    this.#position = (from + direction + total) % total;
+    this.#status.value = `${number(this.#position + 1)} of ${number(total)}`;
+    let [side, index] = [0, this.#position];
+    while (index >= this.#matches[side].length) index -= this.#matches[side++].length;
+    const panel = this.timeline.panels[side];
+    const inOrder = this.#matches[side].sort((a, b) => panel.run.start[a] - panel.run.start[b]);
+    const [start, end] = panel.extent(inOrder[index]);
+    const { view } = this.timeline;
+    this.timeline.goTo(panel, inOrder[index]);
+    if (end - start < VISIBLE_PX * view.pixel) view.fit(start, end, 10);
+  }
+}
+
+/** @param {Run} run @param {string} query */
+function markMatches(run, query) {
+  const { names, sites, variants } = run.header;
+  const has = (/** @type {string} */ text) => text.toLowerCase().includes(query);
+  const named = names.map(({ full }) => has(full));
+  const wanted = variants.name.map((name, at) => named[name] || has(sites[variants.site[at]]?.shown ?? ""));
+  for (const lane of run.lanes) lane.found = query ? run.filter(lane.all, wanted) : null;
+  return run.lanes.flatMap((lane) => [...(lane.found?.ids ?? [])]);
+}

@@ -1,0 +1,112 @@
+// Sorted spans that do not overlap. Every query takes logarithmic time, so drawing follows pixels.
+
+/** The first index whose value is at least `value`. @param {ArrayLike<number>} sorted @param {number} value */
+export function lowerBound(sorted, value, low = 0, high = sorted.length) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+export class Spans {
+  /** @type {Int32Array | undefined} */
+  #tree;
+  /** @type {Float64Array | undefined} */
+  #sums;
+
+  /**
+   * @param {Float64Array} start
+   * @param {Float64Array} end
+   * @param {ArrayLike<number>} [values] the height of each span; without them spans weigh by duration
+   */
+  constructor(start, end, values) {
+    this.start = start;
+    this.end = end;
+    this.values = values;
+    this.length = start.length;
+  }
+
+  /** The span nearest to `time`, or -1 if none lies within `reach`. @param {number} time @param {number} reach */
+  nearest(time, reach) {
+    const after = lowerBound(this.end, time);
+    const toAfter = after < this.length ? Math.max(0, this.start[after] - time) : Infinity;
+    const toBefore = after > 0 ? time - this.end[after - 1] : Infinity;
+    if (!this.length || Math.min(toAfter, toBefore) > reach) return -1;
+    return toAfter <= toBefore ? after : after - 1;
+  }
+
+  /** The longest span, or the highest, of those from `from` up to `to`. @param {number} from @param {number} to */
+  heaviest(from, to) {
+    if (to - from === 1) return from;
+    const tree = (this.#tree ??= this.#buildTree());
+    let best = from;
+    for (let left = from + this.length, right = to + this.length; left < right; left >>= 1, right >>= 1) {
+      if (left & 1) best = this.#heavier(best, tree[left++]);
+      if (right & 1) best = this.#heavier(best, tree[--right]);
+    }
+    return best;
+  }
+
+  /** Duration times height, summed over the spans from `from` up to `to`. @param {number} from @param {number} to */
+  area(from, to) {
+    const sums = (this.#sums ??= this.#buildSums());
+    return sums[to] - sums[from];
+  }
+
+  /** The area that lies between two times. @param {number} t0 @param {number} t1 */
+  integral(t0, t1) {
+    const from = lowerBound(this.end, t0);
+    const to = lowerBound(this.start, t1);
+    if (to <= from) return 0;
+    const before = Math.max(0, t0 - this.start[from]) * this.#height(from);
+    const after = Math.max(0, this.end[to - 1] - t1) * this.#height(to - 1);
+    return this.area(from, to) - before - after;
+  }
+
+  /**
+   * Visits each span of a pixel or more alone, and narrower ones together, pixel by pixel.
+   * @param {number} t0 @param {number} t1 @param {number} pixel its length in time
+   * @param {(from: number, to: number) => void} visit
+   */
+  walk(t0, t1, pixel, visit) {
+    const { start, end } = this;
+    let from = lowerBound(end, t0);
+    while (from < this.length && start[from] <= t1) {
+      let to = from + 1;
+      if (end[from] - start[from] < pixel) {
+        to = lowerBound(start, t0 + (Math.floor((start[from] - t0) / pixel) + 1) * pixel, to);
+        if (to - from > 1 && end[to - 1] - start[to - 1] >= pixel) to--;
+      }
+      visit(from, to);
+      from = to;
+    }
+  }
+
+  /** @param {number} i */
+  #height(i) {
+    return this.values ? this.values[i] : 1;
+  }
+
+  /** @param {number} a @param {number} b */
+  #heavier(a, b) {
+    const { start, end, values } = this;
+    return (values ? values[b] > values[a] : end[b] - start[b] > end[a] - start[a]) ? b : a;
+  }
+
+  #buildTree() {
+    const tree = new Int32Array(2 * this.length);
+    for (let i = 0; i < this.length; i++) tree[this.length + i] = i;
+    for (let i = this.length - 1; i > 0; i--) tree[i] = this.#heavier(tree[2 * i], tree[2 * i + 1]);
+    return tree;
+  }
+
+  #buildSums() {
+    const sums = new Float64Array(this.length + 1);
+    for (let i = 0; i < this.length; i++) {
+      sums[i + 1] = sums[i] + (this.end[i] - this.start[i]) * this.#height(i);
+    }
+    return sums;
+  }
+}

@@ -1,0 +1,69 @@
+// Builds the timeline from the page's data and connects its controls.
+/** @import { Side } from "./packed.js" */
+import { byId, element } from "./dom.js";
+import { keepViewInFragment, restoreView, savedRuns } from "./fragment.js";
+import { followKeys, ZOOM_STEP } from "./keys.js";
+import { Panel } from "./panel.js";
+import { savePicture } from "./picture.js";
+import { followPointer } from "./pointer.js";
+import { Run } from "./run.js";
+import { readColours } from "./theme.js";
+import { Timeline } from "./timeline.js";
+
+export async function startTimeline() {
+  /** @type {Side[]} */
+  const sides = JSON.parse(byId("timeline-data", HTMLScriptElement).text);
+  const shown = savedRuns(sides);
+  const runs = await Promise.all(sides.map((side, i) => Run.load(side.runs[shown[i]].data)));
+  const timeline = new Timeline();
+  timeline.panels = sides.map((side, i) => new Panel(timeline, side, shown[i], runs[i]));
+  const container = byId("panels", HTMLElement);
+  container.replaceChildren(...timeline.panels.map(({ root }) => root));
+  restoreView(timeline);
+  keepViewInFragment(timeline);
+  followKeys(timeline);
+  timeline.panels.forEach(followPointer);
+  connectButtons(timeline);
+  linkStages(timeline);
+  new ResizeObserver(() => timeline.redraw()).observe(container);
+  timeline.addEventListener("drawn", () => (container.ariaBusy = "false"), { once: true });
+  document.addEventListener("themechange", () => {
+    timeline.colours = readColours();
+    timeline.redraw();
+  });
+}
+
+/** @param {Timeline} timeline */
+function connectButtons(timeline) {
+  const { view } = timeline;
+  const actions = {
+    "zoom-in": () => view.zoom(ZOOM_STEP ** -2),
+    "zoom-out": () => view.zoom(ZOOM_STEP ** 2),
+    "fit-work": () => timeline.fitWork(),
+    "fit-all": () => view.fit(...view.limits),
+    "save-picture": () => savePicture(timeline),
+    "show-help": () => byId("help", HTMLDialogElement).showModal(),
+  };
+  for (const [id, action] of Object.entries(actions)) {
+    byId(id, HTMLButtonElement).addEventListener("click", action);
+  }
+}
+
+/** Turns the stage names of the tables into buttons that lead to the timeline. @param {Timeline} timeline */
+function linkStages(timeline) {
+  for (const cell of document.querySelectorAll("[data-stage]")) {
+    const name = cell.getAttribute("data-stage") ?? "";
+    if (!timeline.panels.some(({ run }) => run.stages.has(name))) continue;
+    const button = element(
+      "button",
+      { className: "link", title: "Show in the timeline" },
+      ...cell.childNodes,
+    );
+    button.addEventListener("click", () => {
+      timeline.alignment.showTypical(name);
+      timeline.selected?.panel.canvas.focus({ preventScroll: true });
+      byId("timeline", HTMLElement).scrollIntoView();
+    });
+    cell.append(button);
+  }
+}

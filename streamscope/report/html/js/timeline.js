@@ -1,0 +1,124 @@
+// The state that all sides share: view, selection, measured span and collapsed groups.
+/** @import { Header } from "./packed.js" */
+/** @import { Panel } from "./panel.js" */
+/** @import { Group } from "./run.js" */
+import { Alignment } from "./alignment.js";
+import { AXIS_PX, paintAxis } from "./axis.js";
+import { describeSlice } from "./describe.js";
+import { blankContext, byId, element } from "./dom.js";
+import { describeSpan } from "./measure.js";
+import { Search } from "./search.js";
+import { readColours } from "./theme.js";
+import { View } from "./view.js";
+
+/** @typedef {{ panel: Panel, id: number }} Selected */
+
+export class Timeline extends EventTarget {
+  /** @type {Panel[]} */
+  panels = [];
+  /** @type {Selected | null} */
+  selected = null;
+  /** @type {[number, number] | null} */
+  measured = null;
+  /** Keys of the groups that the reader has opened or closed. @type {Set<string>} */
+  toggled = new Set();
+  /** Where the pointer is, while it is over a canvas. @type {number | undefined} */
+  pointerX;
+  colours = readColours();
+  view = new View(() => this.redraw());
+  search = new Search(this);
+  alignment = new Alignment(this);
+  #axis = byId("axis", HTMLCanvasElement);
+  #details = byId("details", HTMLElement);
+  #frame = 0;
+  /** @type {Map<string, number>} */
+  #tops = new Map();
+
+  redraw() {
+    this.#frame ||= requestAnimationFrame(() => {
+      this.#frame = 0;
+      this.view.width = Math.max(1, this.panels[0].canvas.clientWidth);
+      this.#axis.style.width = `${this.view.width}px`;
+      paintAxis(blankContext(this.#axis, this.view.width, AXIS_PX), this.view, this.colours);
+      for (const panel of this.panels) panel.draw();
+      this.dispatchEvent(new Event("drawn"));
+    });
+  }
+
+  /** The top of a series' scale, which all series of that name share. @param {string} label */
+  topOf(label) {
+    return this.#tops.get(label) ?? 1;
+  }
+
+  runChanged() {
+    this.#tops.clear();
+    for (const { label, series } of this.panels.flatMap(({ run }) => run.rows)) {
+      if (series) this.#tops.set(label, Math.max(this.topOf(label), series.packed.top));
+    }
+    this.alignment.listStages();
+    this.alignment.apply();
+    this.search.update();
+    this.measure(this.measured);
+  }
+
+  /** What covers a part of every side, on the shared axis. @param {(header: Header) => number[]} part @returns {[number, number]} */
+  extent(part) {
+    const times = this.panels.flatMap(({ run, anchor }) => part(run.header).map((time) => time - anchor));
+    return [Math.min(...times), Math.max(...times)];
+  }
+
+  fitWork() {
+    this.view.fit(...this.extent(({ focus }) => focus));
+  }
+
+  /** @param {Group} group */
+  isCollapsed(group) {
+    return group.collapsed !== this.toggled.has(group.title);
+  }
+
+  /** @param {Group} group */
+  toggle(group) {
+    if (!this.toggled.delete(group.title)) this.toggled.add(group.title);
+    for (const panel of this.panels) panel.arrange();
+    this.redraw();
+  }
+
+  /** The keyboard moves on from the first of the slices. @param {(Selected | null)[]} slices */
+  select(...slices) {
+    const chosen = slices.filter((slice) => slice !== null);
+    [this.selected, this.measured] = [chosen[0] ?? null, null];
+    for (const panel of this.panels) [panel.marked, panel.links] = [[], []];
+    for (const { panel, id } of chosen) {
+      const launch = panel.run.launch[id];
+      panel.marked = [id];
+      panel.links = launch < 0 ? panel.run.launchedBy(id).map((work) => [id, work]) : [[launch, id]];
+    }
+    this.#details.replaceChildren(...chosen.map((slice) => this.#describe(slice)));
+    this.redraw();
+  }
+
+  /** Selects a slice and pans to it if it is out of sight. @param {Panel} panel @param {number} id */
+  goTo(panel, id) {
+    const { view } = this;
+    const [start, end] = panel.extent(id);
+    this.select({ panel, id });
+    panel.reveal(id);
+    if (end < view.from || start > view.to) view.pan(view.x(start) - view.width / 2);
+  }
+
+  /** @param {[number, number] | null} span */
+  measure(span) {
+    this.select(null);
+    if (!span || span[0] === span[1]) return;
+    const measured = (this.measured = [Math.min(...span), Math.max(...span)]);
+    this.#details.replaceChildren(...this.panels.map((panel) => describeSpan(panel, measured)));
+  }
+
+  /** @param {Selected} slice */
+  #describe({ panel, id }) {
+    const card = describeSlice(panel, id, true);
+    if (panel.side.role)
+      card.firstElementChild?.prepend(element("span", { className: "role" }, panel.side.role));
+    return card;
+  }
+}

@@ -1,0 +1,32 @@
+// Undoes packing.py.
+/** @import { Column, Header } from "./packed.js" */
+
+/**
+ * @param {string} base64
+ * @returns {Promise<{ header: Header, read: (column: Column) => Float64Array }>}
+ */
+export async function unpack(base64) {
+  const text = atob(base64);
+  const compressed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) compressed[i] = text.charCodeAt(i);
+  const stream = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const buffer = await new Response(stream).arrayBuffer();
+  const headerBytes = new DataView(buffer).getUint32(0, true);
+  const header = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, headerBytes)));
+  const planes = new Uint8Array(buffer, 4 + headerBytes);
+  return { header, read: (column) => readColumn(planes, column) };
+}
+
+/** @param {Uint8Array} planes @param {Column} column */
+function readColumn(planes, { offset, length, width, delta }) {
+  const values = new Float64Array(length);
+  for (let plane = width; plane > 0; plane--) {
+    const from = offset + plane * length;
+    for (let i = 0; i < length; i++) values[i] = values[i] * 256 + planes[from + i];
+  }
+  for (let i = 0; i < length; i++) {
+    if (planes[offset + i]) values[i] = -values[i];
+    if (delta && i) values[i] += values[i - 1];
+  }
+  return values;
+}

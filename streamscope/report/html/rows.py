@@ -1,0 +1,142 @@
+"""The timeline's rows of one run, grouped by process and device, each with its figures."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.columns import ints
+from streamscope.analysis.gpu_time import gpu_time
+from streamscope.analysis.ownership import range_times
+from streamscope.analysis.processes import PROCESS_COUNTERS, process_keys, process_table
+from streamscope.report.html import series
+from streamscope.report.html.packing import Json, Packer
+from streamscope.report.html.slices import RowNumbers, Slices
+from streamscope.report.terminal import format_value, printable
+from streamscope.trace.counter_names import COUNTER_UNITS
+from streamscope.trace.model import Trace, process_labels
+
+_MAIN_COUNTERS = ("sm", "sm_active", "enc", "dec")
+_COUNTER_ORDER = list(dict.fromkeys([*_MAIN_COUNTERS, *COUNTER_UNITS]))
+
+
+class Rows:
+    """Times are packed relative to `zero`."""
+
+    def __init__(self, trace: Trace, within: str | None, slices: Slices, packer: Packer, zero: int) -> None:
+        self._trace, self._packer, self._zero = trace, packer, zero
+        self._lanes, self._resolution = slices.lane_bounds(), slices.resolution
+        self._numbers, self._keys = RowNumbers.of(trace), process_keys(trace)
+        window = (
+            None if within is None else range_times(trace).at((trace.ranges["name"] == within).to_numpy())
+        )
+        self._streams = gpu_time(trace, window).streams
+
+    def groups(self) -> list[Json]:
+        found = [*self._process_groups(), *self._device_groups()]
+        return [group for group in found if group["rows"]]
+
+    def _process_groups(self) -> Iterator[Json]:
+        trace = self._trace
+        keys, figures = self._keys, process_table(trace)
+        for process, label in enumerate(process_labels(trace.facts)):
+            key = keys.get(process)
+            notes = [f"pid {trace.facts.processes[process].pid}"]
+            if key is not None:
+                means = figures.loc[[key], list(PROCESS_COUNTERS)].iloc[0].dropna().to_dict()
+                notes += [
+                    f"{name} {format_value(mean, COUNTER_UNITS[str(name)])}" for name, mean in means.items()
+                ]
+            title = label if key in (None, label) or len(keys) == 1 else f"{label} ({key})"
+            yield _group(label, title, " · ".join(notes), list(self._host_rows(process)))
+            for device, facts in enumerate(trace.facts.devices):
+                key = f"{label} on {facts.label}"
+                yield _group(key, key, "", list(self._stream_rows(process, device)))
+
+    def _host_rows(self, process: int) -> Iterator[Json]:
+        if process in self._lanes:
+            yield self._slice_row("stages", "stages", "", process)
+        threads = self._trace.threads
+        for row in np.flatnonzero(threads["process"] == process).tolist():
+            if (number := self._numbers.first_thread + row) in self._lanes:
+                tid, name = threads["tid"].iloc[row], threads["name"].iloc[row]
+                yield self._slice_row("thread", f"thread {tid}", name, number)
+
+    def _stream_rows(self, process: int, device: int) -> Iterator[Json]:
+        streams, facts = self._trace.streams, self._trace.facts
+        own = np.flatnonzero((streams["process"] == process) & (streams["device"] == device))
+        rows = defaultdict(list)
+        for stream in own.tolist():
+            if (number := self._numbers.first_stream + stream) in self._lanes:
+                rows[int(streams["number"].iloc[stream])].append(number)
+        device_label = facts.devices[device].label
+        stems = (device_label, f"{self._keys.get(process)}.{device_label}")
+        for name, figures in self._streams.to_dict("index").items():
+            stem, _, short = str(name).rpartition(".")
+            if stem not in stems or not (numbers := rows[figures["id"]]):
+                continue
+            shares = {"busy": figures["busy_percent"], "SMs": figures["sm_percent"]}
+            note = " · ".join(f"{what} {value:.1f}%" for what, value in shares.items() if not np.isnan(value))
+            alone = len(numbers) == 1  # streams that share an id cannot be matched with their figures
+            label, detail = short if alone else "stream", f"id {figures['id']}"
+            while numbers:
+                row = self._slice_row("stream", label, note if alone else "", numbers.pop(0))
+                yield row | {"detail": detail}
+
+    def _device_groups(self) -> Iterator[Json]:
+        trace = self._trace
+        device_of_work = ints(trace.streams, "device")[ints(trace.work, "stream")]
+        for number, device in enumerate(trace.facts.devices):
+            work = trace.work.loc[device_of_work == number, ["start", "end", "stream"]]
+            samples = trace.counters[trace.counters["device"] == number]
+            # An encoder or decoder that never worked needs no place among the first rows.
+            used = samples.groupby("name", observed=True)["value"].transform("max").gt(0)
+            is_main = samples["name"].isin(_MAIN_COUNTERS) & (used | samples["name"].eq("sm"))
+            main = [*self._concurrency_row(work), *self._counter_rows(samples[is_main])]
+            yield _group(device.label, device.label, device.name or "", main)
+            rest = list(self._counter_rows(samples[~is_main]))
+            yield _group(
+                device.label, f"{device.label}: other counters", "", rest, collapsed=bool(self._lanes)
+            )
+
+    def _concurrency_row(self, work: pd.DataFrame) -> Iterator[Json]:
+        if len(work):
+            levels = series.concurrency(work, self._resolution)
+            top = max(1, int(np.ceil(levels.values.max(initial=0))))
+            yield self._series_row("concurrency", "streams at work", f"up to {top}", levels, top)
+
+    def _counter_rows(self, samples: pd.DataFrame) -> Iterator[Json]:
+        owners = [*(f" of {label}" for label in process_labels(self._trace.facts)), ""]
+        ranks = {name: rank for rank, name in enumerate(_COUNTER_ORDER)}
+        for name in sorted(samples["name"].unique(), key=lambda name: ranks.get(name, len(ranks))):
+            named, unit = samples[samples["name"] == name], COUNTER_UNITS.get(name, "")
+            for process in np.unique(named["process"]):
+                values = series.counter(named[named["process"] == process], unit)
+                peak = max(float(values.values.max()), 100 if unit == "%" else 1)
+                note = f"mean {format_value(float(values.values.mean()), unit)}"
+                yield self._series_row("counter", name + owners[process], note, values, peak)
+
+    def _slice_row(self, kind: str, label: str, note: str, number: int) -> Json:
+        return _row(kind, label, note) | {"lanes": self._lanes[number]}
+
+    def _series_row(self, kind: str, label: str, note: str, values: series.Series, top: float) -> Json:
+        start, end = values.spans
+        packed = {
+            "start": self._packer.column(start - self._zero, delta=True),
+            "duration": self._packer.column(end - start),
+            "values": values.values.tolist(),
+            "unit": values.unit,
+            "top": top,
+            **{name: shares.tolist() for name, shares in values.shares.items()},
+        }
+        return _row(kind, label, note) | {"series": packed}
+
+
+def _row(kind: str, label: str, note: str) -> Json:
+    return {"kind": kind, "label": printable(label), "note": printable(note), "lanes": [], "series": None}
+
+
+def _group(key: str, title: str, note: str, rows: list[Json], collapsed: bool = False) -> Json:
+    texts = {"key": printable(key), "title": printable(title), "note": printable(note)}
+    return {**texts, "collapsed": collapsed, "rows": rows}
