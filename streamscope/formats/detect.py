@@ -63,6 +63,8 @@ def _unrecognised(content: Content, start: str) -> StreamscopeError:
         return refusal(content, "is a zip archive or a workbook", "unpack it, or save the sheet as CSV")
     if re.match(r'\s*(\[\s*)?\{\s*("|$)', start):
         cause = "is JSON that is cut short, or from no tool that streamscope knows"
+    elif re.match(r"\s*\d[^\n,]*, \d", start):
+        return refusal(content, "has rows of numbers without a header", "keep the header line when logging")
     else:
         cause = "is in no format that streamscope reads"
     return refusal(

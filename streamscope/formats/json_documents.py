@@ -15,7 +15,7 @@ _OPENING = re.compile(r'^[ \t]*\[?(\{)\s*"', re.MULTILINE)
 _STRING_OR_BARE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|-?\b(?:nan(?:\(ind\))?|inf(?:inity)?\b)', re.IGNORECASE)
 # Group 1 is a sound escape. The rest is half a surrogate pair, which nothing could print.
 _ESCAPE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
-_DECODER = json.JSONDecoder(strict=False)
+_DECODER = json.JSONDecoder()
 
 
 def has_key(text: str, key: str) -> bool:

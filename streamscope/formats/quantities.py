@@ -4,8 +4,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from streamscope.files import Content
 from streamscope.formats.text import quoted, refusal
@@ -29,6 +29,8 @@ _QUANTITY = re.compile(
     r"(?P<number>[-+]?(?:\d{1,3}(?:[ '\u2019]\d{3}(?!\d))+[\d.,]*+|[.,]?\d[\d.,]*+)(?:[eE][-+]?\d+)?) ?"
     r"(?P<unit>(?:[^\W\d]|[%°/])(?:[^\W\d]|[%°/]){0,15})?"
 )
+_PLAIN_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
+DATE_OR_TIME = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b|\d\d?:\d\d")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     ".": re.compile(r"[-+]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?"),
@@ -36,12 +38,12 @@ _GROUPED = {
 }
 
 
-@dataclass(frozen=True)
-class Quantity:
+class Quantity(NamedTuple):
     number: str  # its meaning depends on the file's decimal mark
     unit: str
 
 
+@lru_cache(maxsize=256)
 def nanoseconds_per(unit: str) -> float | None:
     word = unicodedata.normalize("NFKC", unit).lower()
     return _NANOSECONDS.get(word) or (_NANOSECONDS.get(word.removesuffix("s")) if len(word) > 3 else None)
@@ -53,6 +55,10 @@ def is_missing(cell: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def quantity(cell: str) -> Quantity | None:
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return Quantity(cell, "")
+    if DATE_OR_TIME.match(cell):
+        return None
     match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'"))
     return Quantity(re.sub("[ ']", "", match["number"]), match["unit"] or "") if match else None
 

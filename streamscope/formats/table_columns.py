@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 
 from streamscope.files import Content
-from streamscope.formats.quantities import is_missing, nanoseconds_per, quantity
+from streamscope.formats.quantities import DATE_OR_TIME, is_missing, nanoseconds_per, quantity
 from streamscope.formats.table_rows import Line
 from streamscope.formats.text import listed, quoted, refusal
 
@@ -30,6 +31,7 @@ class Columns:
     run: int | None = None
 
 
+@lru_cache(maxsize=4096)
 def unit_in(label: str) -> str:
     """The unit that ends a title or a name: "time (ms)", "time_ms", "time/ms", "GB/s" or just "ms"."""
     label = unicodedata.normalize("NFKC", label).strip()
@@ -51,7 +53,7 @@ def find_header(lines: list[Line], warnings: list[str]) -> Line | None:
     """A line of familiar titles, or else the words right above the first row if they fit it."""
     last_row = max(line.number for line in lines if line.is_data)
     for line in lines:
-        if line.number < last_row and line.is_words:
+        if line.number < last_row and not line.is_data and line.is_words:
             titles = [_plain(cell) for cell in line.cells]
             if any(map(_NAME.fullmatch, titles)) and any(_VALUE.search(t) or unit_in(t) for t in titles):
                 return line
@@ -97,7 +99,7 @@ def find_columns(content: Content, titles: list[str], rows: list[Line], warnings
     plain = [_plain(title) for title in titles]
     filled = {c: cells for c in range(len(titles)) if (cells := _filled(rows, c))}
     numeric = [c for c, cells in filled.items() if 2 * sum(map(bool, map(quantity, cells))) >= len(cells)]
-    texts = [c for c in filled if c not in numeric]
+    texts = [c for c in filled if c not in numeric and not all(map(DATE_OR_TIME.match, filled[c]))]
     run = next((c for c in filled if _RUN.fullmatch(plain[c])), None)
     unit = next((c for c in texts[1:] if not plain[c] and all(unit_in(x) == x for x in filled[c])), None)
     unit = next((c for c in texts if plain[c] in ("unit", "units")), unit)

@@ -3,20 +3,18 @@
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from streamscope.files import Content
-from streamscope.formats.quantities import decimal_mark, is_missing, quantity, to_float
+from streamscope.formats.quantities import DATE_OR_TIME, decimal_mark, is_missing, quantity, to_float
 from streamscope.formats.table_columns import Columns, find_columns, find_header, titles_of, unit_in
 from streamscope.formats.table_rows import Line, split_lines
 from streamscope.formats.text import lines_of, listed, plain_name, quoted, refusal
 
 _NUMBER_LIKE = re.compile(r"(about|approx\.?|ca\.?|[-+(<>~≈$])?\s?[.,]?\d")
-_DATE_OR_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     line: int
     name: str
     value: float  # NaN if missing
@@ -68,6 +66,8 @@ def _width(line: Line) -> int:
 def _fitted(content: Content, line: Line, titles: list[str], separator: str) -> Line:
     """Evens out empty cells at the end, and refuses a row that an unquoted comma has made too wide."""
     cells, width = line.cells, len(titles)
+    if len(cells) == width:
+        return line
     if _width(line) > width:
         if line.is_data and all(quantity(cell) for cell in cells[width - 1 : _width(line)]):
             hint = "put numbers with a decimal or thousands comma in quotes"
@@ -87,10 +87,10 @@ def _name(line: Line, columns: Columns) -> str:
 def _is_row(line: Line, columns: Columns, known: set[str]) -> bool:
     """A row with a damaged number counts, so that it is refused and not passed over."""
     name, cell = _name(line, columns), line.cells[columns.values[0]]
-    if not name or (_DATE_OR_TIME.match(cell) and not quantity(cell) and name not in known):
+    if not name or (DATE_OR_TIME.match(cell) and name not in known):
         return False
-    if not cell:  # a title that a spreadsheet padded with separators has spaces, and no namesake
-        return name in known or " " not in name
+    if not cell:  # a title that a spreadsheet padded with separators has spaces, and no header above it
+        return name in known or " " not in name or any(columns.titles)
     return name in known or is_missing(cell) or bool(quantity(cell) or _NUMBER_LIKE.match(cell))
 
 

@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from streamscope.formats.cells import BLANKS, SEPARATORS, split_cells
 from streamscope.formats.quantities import is_missing, nanoseconds_per, quantity
 
 _LONGEST_LINE = 20_000
 _DECORATION = re.compile(r"[\W_]*|```\w*|sep=.|#.*", re.IGNORECASE)
+_NUMBERED_THING = re.compile(r"name|stage|step|phase|layer|size|n|threads|streams|batch", re.IGNORECASE)
+_ROW_OF_NUMBERS = re.compile(r"[\d%], \d[\d.]*+ ?[\w%]{0,4}$")  # such as nvidia-smi's CSV without its header
 _ASSIGNMENT = re.compile(r"(.*[^\s:=])(?::\s+|\s*=\s*|:(?=[\d.]+ ?[a-zµμ]+$))(\S+(?: \S+)?)")
 
 
@@ -17,7 +20,7 @@ class Line:
     text: str
     cells: list[str]
 
-    @property
+    @cached_property
     def is_data(self) -> bool:
         """Whether it has a number and something that could be the number's name."""
         kinds = {quantity(cell) is None for cell in self.cells if cell}
@@ -35,11 +38,13 @@ def split_lines(texts: list[str]) -> tuple[str, list[Line]]:
     best: tuple[float, str, list[Line]] = (0, BLANKS, [])
     for separator in SEPARATORS:
         if any(separator in text for _, text in kept):
-            lines = [Line(n, text, _cells(text, separator)) for n, text in kept]
+            lines = _with_numbers_named([Line(n, text, _cells(text, separator)) for n, text in kept])
             # Prose has commas, and so have the numbers in a table with another separator.
             score = sum(line.is_data for line in lines) * (2 if separator == "," else 4)
             if score > best[0]:
                 best = (score, separator, lines)
+    if best[1] != "," and best[0] >= len(kept):
+        return best[1], best[2]
     loose = _loose_lines(kept)
     if sum(line.is_data for line in loose) > best[0] or _commas_are_in_numbers(best[1], best[2], loose):
         return BLANKS, loose
@@ -55,6 +60,19 @@ def _is_decoration(text: str) -> bool:
 
 def _cells(text: str, separator: str) -> list[str]:
     return split_cells(text, separator) if len(text) < _LONGEST_LINE else [text]
+
+
+def _with_numbers_named(lines: list[Line]) -> list[Line]:
+    """Under `size,ms`, the row `1024,1.5` is called size/1024."""
+    header = next((line for line in lines if line.is_words), None)
+    if header is None or not _NUMBERED_THING.fullmatch(header.cells[0]) or any(x.is_data for x in lines):
+        return lines
+    return [
+        Line(x.number, x.text, [f"{header.cells[0].lower()}/{x.cells[0]}", *x.cells[1:]])
+        if x.number > header.number and quantity(x.cells[0])
+        else x
+        for x in lines
+    ]
 
 
 def _commas_are_in_numbers(separator: str, lines: list[Line], loose: list[Line]) -> bool:
@@ -94,7 +112,7 @@ def _states_a_time(line: Line) -> bool:
 
 
 def _loose_cells(text: str) -> list[str]:
-    if len(text) > _LONGEST_LINE // 10:
+    if len(text) > _LONGEST_LINE // 10 or _ROW_OF_NUMBERS.search(text):
         return [text]
     if match := _ASSIGNMENT.fullmatch(text):
         return [match[1], match[2]]

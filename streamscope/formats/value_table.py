@@ -21,9 +21,7 @@ _ITS_STAGE = re.compile(
     r"(trk|vtx):\d+/.*|(hybrid_)?(timeframe_initialisation|(tracklet|cell|neighbour|road)_finding)",
     re.IGNORECASE,
 )
-_TOTAL = re.compile(
-    r"\W*(grand |sub)?(total|sum|overall)([ _](time|elapsed))?([ _(\[]+[mnuµ]?s)?\W*", re.IGNORECASE
-)
+_TOTAL = re.compile(r"\W*(grand )?(total|overall)([ _](time|elapsed))?([ _(\[]+[mnuµ]?s)?\W*", re.IGNORECASE)
 _HIGHER = re.compile(r"/s(ec)?\b|\b(fps|per s(ec|econd)?|throughput|bandwidth|speed(up)?|[kmgt]?flops|qps)\b")
 _NOT_A_TIME = re.compile(
     r"%|\b(count|calls|frames|bytes|size|memory used|utili[sz]ation|percent|accuracy|loss|score|ratio|rate)$"
@@ -47,7 +45,7 @@ def read(content: Content) -> Measurements:
     if not entries:
         raise refusal(content, "holds no row with a name and a value", "write name,value rows")
     if not any(entry.unit for entry in entries) and any(_ITS_STAGE.fullmatch(e.name) for e in entries):
-        entries = [replace(entry, unit="ms") for entry in entries]
+        entries = [entry._replace(unit="ms") for entry in entries]
     runs = {run: position for position, run in enumerate(dict.fromkeys(entry.run for entry in entries))}
     by_name: dict[str, list[Entry]] = {}
     for entry in map(_in_base_unit, entries):
@@ -63,10 +61,10 @@ def read(content: Content) -> Measurements:
 
 def _in_base_unit(entry: Entry) -> Entry:
     if scale := nanoseconds_per(entry.unit):
-        return replace(entry, value=entry.value * scale, unit="ns")
+        return entry._replace(value=entry.value * scale, unit="ns")
     if size := _SIZE.fullmatch(entry.unit):
         scale = (1024 if size[2] else 1000) ** " KMGT".index(size[1].upper() or " ")
-        return replace(entry, value=entry.value * scale, unit="B" + (size[3] or ""))
+        return entry._replace(value=entry.value * scale, unit="B" + (size[3] or ""))
     return entry
 
 
@@ -116,9 +114,16 @@ def _doubts(metrics: list[Metric]) -> list[str]:
     return [f"{doubt}: {listed(names)}" for doubt, names in doubts.items() if names]
 
 
+def _is_total(row: Metric, metrics: list[Metric]) -> bool:
+    if row.name.lower() != "sum":  # which may also be a stage that sums
+        return _TOTAL.fullmatch(row.name) is not None
+    others = [m.samples for m in metrics if m.group == "stage" and m is not row]
+    return len(others) > 1 and np.allclose(np.sum(others, axis=0), row.samples, rtol=_TOTAL_TOLERANCE)
+
+
 def _with_total(metrics: list[Metric], unit: str, warnings: list[str]) -> list[Metric]:
     """The table's own total row is the whole, not one more stage."""
-    stated = [m for m in metrics if m.group == "stage" and _TOTAL.fullmatch(m.name)]
+    stated = [m for m in metrics if m.group == "stage" and _is_total(m, metrics)]
     rest = [m for m in metrics if m not in stated]
     stages = [m.samples for m in rest if m.group == "stage"]
     if not stages and not stated:

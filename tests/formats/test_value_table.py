@@ -38,6 +38,9 @@ def test_repeated_stages_add_up_and_tracker_and_vertexer_stay_apart():
         "fit 1234,5 ms\ncopy 2,0 ms\n",
         "stage   calls   ms\nfit   1   1234.5\ncopy   2   2\n",
         "stage calls ms\nfit 1 1234.5\ncopy 2 2\n",
+        "Datum;01.02.2024\nStufe;Zeit [ms]\nfit;1234,5\ncopy;2\n",
+        "when,stage,ms\n2025-01-01 10:00,fit,1234.5\n2025-01-01 10:01,copy,2\n",
+        "stage,ms\nfit,1234.5\ncopy,2\nSum,1236.5\n",
         "Timings, build 7\nfit,1234.5 ms\ncopy,2 ms\n",
     ],
 )
@@ -62,6 +65,11 @@ def test_only_times_enter_the_total():
         "memory": [2048],
     }
     assert [metric.better for metric in result.metrics[-2:]] == ["higher", "neither"]
+
+
+def test_a_stage_may_be_called_sum_or_by_a_number():
+    assert values(read_text("stage,ns\nsum,1\nscan,5\n")) == {"total": [6], "sum": [1], "scan": [5]}
+    assert values(read_text("size,ns\n8,1\n16,5\n")) == {"total": [6], "size/8": [1], "size/16": [5]}
 
 
 def test_a_table_of_rates_has_no_total():
@@ -98,6 +106,7 @@ def test_a_missing_value_is_not_zero_even_in_the_first_row(cell):
         ("a;1,5\nb;2.5\n", "decimal comma"),
         ("stage,ms\na,1,5\nb,2,5\n", "decimal or thousands comma"),
         ("a,1,5\nb,2,5\n", "no header"),
+        ("0, 45 %, 80 W\n0, 50 %, 81 W\n", "without a header"),
         ("a,1\nb,2\nc,1,234.5\n", "line 3"),
         ("a,about 1.5\nb,2\n", "line 1 is not a number"),
         ("stage,ms\na,1.2.3\nb,2\n", "line 2 is not a number"),
