@@ -73,10 +73,15 @@ export class Spans {
   walk(t0, t1, pixel, visit) {
     const { start, end } = this;
     let from = lowerBound(end, t0);
-    while (from < this.length && start[from] <= t1) {
+    const last = lowerBound(start, t1);
+    while (from < last) {
       let to = from + 1;
       if (end[from] - start[from] < pixel) {
-        to = lowerBound(start, t0 + (Math.floor((start[from] - t0) / pixel) + 1) * pixel, to);
+        const nextPixel = t0 + (Math.floor((start[from] - t0) / pixel) + 1) * pixel;
+        // The answer is near, and a search of the whole lane would miss the cache at every step.
+        let reach = 8;
+        while (to + reach < last && start[to + reach] < nextPixel) reach *= 4;
+        to = lowerBound(start, nextPixel, to, Math.min(last, to + reach));
         if (to - from > 1 && end[to - 1] - start[to - 1] >= pixel) to--;
       }
       visit(from, to);

@@ -30,13 +30,15 @@ export class Timeline extends EventTarget {
   alignment = new Alignment(this);
   #axis = byId("axis", HTMLCanvasElement);
   #details = byId("details", HTMLElement);
-  #frame = 0;
+  #drawPending = false;
   /** @type {Map<string, number>} */
   #tops = new Map();
 
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    if (this.#drawPending) return;
+    this.#drawPending = true;
+    requestAnimationFrame(() => {
+      this.#drawPending = false;
       this.view.width = Math.max(1, this.panels[0].canvas.clientWidth);
       this.#axis.style.width = `${this.view.width}px`;
       paintAxis(blankContext(this.#axis, this.view.width, AXIS_PX), this.view, this.colours);

@@ -1,0 +1,66 @@
+"""Uses a report as a reader does: through its pointer, keys, text and pixels."""
+
+from urllib.parse import parse_qs, urlsplit
+
+_NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+_ADDRESS_SETTLED = "new Promise((done) => setTimeout(() => done(location.href), 160))"
+_PIXELS = """(canvas, [x, y, width]) => {
+    const box = canvas.getBoundingClientRect();
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    return [...copy.getImageData(x - box.x, y - box.y, width, 1).data];
+}"""
+
+
+class Report:
+    def __init__(self, page):
+        self.page = page
+        self.wait_until_drawn()
+
+    def wait_until_drawn(self):
+        if self.page.locator("#panels").count():
+            self.page.wait_for_selector("#panels[aria-busy=false]")
+
+    def panel(self, side=0):
+        return self.page.locator(".panel").nth(side)
+
+    def rows(self, side=0):
+        return self.panel(side).locator(".labels .row span").all_text_contents()
+
+    def fields(self):
+        self.page.evaluate(_NEXT_FRAME)
+        return parse_qs(urlsplit(self.page.evaluate(_ADDRESS_SETTLED)).fragment)
+
+    def view(self):
+        fields = self.fields()
+        return int(fields["from"][0]), int(fields["to"][0])
+
+    def point(self, row, share, side=0, lane=0):
+        """A place in a row, at a share of the view's width, above the slices' labels."""
+        canvas = self.panel(side).locator("canvas").bounding_box()
+        label = self.panel(side).locator(".labels .row").nth(self.rows(side).index(row)).bounding_box()
+        return canvas["x"] + share * canvas["width"], label["y"] + 4 + 18 * lane
+
+    def click(self, *place, **more):
+        self.page.mouse.click(*self.point(*place, **more))
+        return self.details()
+
+    def drag(self, row, start, end):
+        self.page.mouse.move(*self.point(row, start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.point(row, end))
+        self.page.mouse.up()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def colours(self, row, share, side=0, width=1):
+        self.page.evaluate(_NEXT_FRAME)
+        flat = self.panel(side).locator("canvas").evaluate(_PIXELS, [*self.point(row, share, side), width])
+        return [tuple(flat[i : i + 4]) for i in range(0, len(flat), 4)]
+
+    def details(self, number=0):
+        card = self.page.locator("#details .card").nth(number)
+        terms, values = (card.locator(tag).all_text_contents() for tag in ("dt", "dd"))
+        return {"title": card.locator("h4").text_content(), **dict(zip(terms, values, strict=True))}

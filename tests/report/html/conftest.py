@@ -1,0 +1,80 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from streamscope.cli import main
+from streamscope.trace.storage import write_runs
+from tests.report.html.browser import Report
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+def _lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="package")
+def chromium():
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        _lacking("Playwright is not installed")
+    with sync_playwright() as playwright:
+        on_path = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+        program = next(on_path, playwright.chromium.executable_path)
+        if not Path(program).exists():
+            _lacking("no Chromium: install it, or run `playwright install chromium`")
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="package")
+def context(chromium):
+    return chromium.new_context(offline=True, viewport={"width": 1024, "height": 1200})
+
+
+@pytest.fixture
+def write_page(tmp_path):
+    """Runs `streamscope report`. A side is a list of runs, or a path."""
+
+    def write(*sides, options=()):
+        paths = [s if isinstance(s, Path) else tmp_path / f"side{n}.json" for n, s in enumerate(sides)]
+        for side, path in zip(sides, paths, strict=True):
+            if side is not path:
+                write_runs(side, path)
+        output = tmp_path / "report.html"
+        arguments = ["report", *map(str, paths), "-o", str(output), *options]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return output
+
+    return write
+
+
+@pytest.fixture
+def show(context, write_page):
+    """Opens a report. Any console error, dialog or request to the outside fails the test."""
+    page, problems = context.new_page(), []
+    page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error.stack))
+    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda asked: asked.url.startswith(("file:", "data:")) or problems.append(asked.url))
+
+    def open_report(*sides, fragment="", options=()):
+        page.goto(write_page(*sides, options=options).as_uri() + fragment)
+        return Report(page)
+
+    yield open_report
+    page.close()
+    assert problems == []
