@@ -25,7 +25,7 @@ def encode_column(values: "pd.Series[float]", column: Column, *, delta: bool) ->
     if column.dtype == "float64":
         return msgspec.json.encode(_Floats(values.tolist()))
     labels = values.cat.categories.tolist() if column.dtype == TEXT else None
-    numbers: Ints = (values.cat.codes if column.dtype == TEXT else values).to_numpy(np.int64)
+    numbers = np.asarray(values.cat.codes if column.dtype == TEXT else values, dtype=np.int64)
     if delta:
         numbers = np.diff(numbers, prepend=0)
     changes = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1

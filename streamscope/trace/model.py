@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pandas as pd
+from msgspec import structs
 
 from streamscope.trace import tables
 from streamscope.trace.facts import Facts
@@ -26,11 +27,16 @@ class Trace:
     streams: pd.DataFrame = field(default_factory=partial(make_table, tables.STREAMS))
     threads: pd.DataFrame = field(default_factory=partial(make_table, tables.THREADS))
 
+    def with_warning(self, warning: str, *, complete: bool = True) -> "Trace":
+        warnings = (*self.facts.warnings, warning)
+        facts = structs.replace(self.facts, warnings=warnings, complete=complete and self.facts.complete)
+        return replace(self, facts=facts)
+
     def __repr__(self) -> str:
         return f"<Trace: {len(self.work)} GPU operations, {len(self.calls)} calls, {len(self.ranges)} ranges>"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Recording:
     """Runs of one program. Its tables join those of all runs, with a `run` column in front."""
 

@@ -1,0 +1,20 @@
+import click
+
+from streamscope.cli.output import json_option, print_json
+
+
+@click.command("doctor")
+@json_option
+def command(as_json: bool) -> None:
+    """List what works on this machine, and how to get the rest."""
+    from dataclasses import asdict
+
+    from streamscope.recording.checkup import check_everything
+    from streamscope.report.recording_text import print_checks
+    from streamscope.report.terminal import make_console
+
+    checks = check_everything()
+    if as_json:
+        print_json({"checks": [asdict(check) for check in checks], "warnings": []})
+    else:
+        print_checks(make_console(), checks)

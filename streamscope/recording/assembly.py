@@ -1,0 +1,147 @@
+"""Builds one run's trace from its spools and its NVML samples."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from streamscope.recording.cupti import version_name
+from streamscope.recording.devices import join_devices
+from streamscope.recording.losses import cautions, losses
+from streamscope.recording.sampler import Samples
+from streamscope.recording.spool import Note, Spool
+from streamscope.recording.spool_tables import SpoolTables
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace import tables
+from streamscope.trace.facts import Device, Facts, Process
+from streamscope.trace.merging import stack_tables
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE, make_table, text_from_codes
+
+# People share traces, so only settings that change a GPU program's behaviour are kept.
+_KEPT_VARIABLES = re.compile(r"CUDA_\w+|CUPY_CUDA_\w+|PYTORCH_(CUDA_)?ALLOC_CONF|OMP_NUM_THREADS")
+_SECRET_VARIABLES = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|INJECTION")
+
+
+@dataclass(frozen=True)
+class Observation:
+    """All that was seen of one run. `start` and `end` are on the monotonic clock."""
+
+    command: Sequence[str]
+    light: bool
+    start: int
+    end: int
+    epoch_ns: int  # the time of day at `start`
+    exit_status: int | None
+    spools: Sequence[Spool]
+    samples: Samples
+
+
+def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
+    read = [SpoolTables(spool, seen.start, seen.end) for spool in seen.spools]
+    devices, device_rows = join_devices(seen.spools, seen.samples.devices)
+    processes = _processes(seen)
+    devices = devices or _sampled_devices_in_use(seen.samples, processes)
+    outside_rows = [{"devices": rows, "processes": np.array([row])} for row, rows in enumerate(device_rows)]
+    whole = stack_tables([part.tables for part in read], outside_rows)
+    frames, symbol_warnings = symboliser.expand(whole["frames"])
+    whole |= {"frames": _with_shareable_paths(frames), "counters": _counters(seen, devices, processes)}
+
+    lost = [loss for spool, part in zip(seen.spools, read, strict=True) for loss in losses(spool, part)]
+    noted = [text for spool, part in zip(seen.spools, read, strict=True) for text in cautions(spool, part)]
+    shared, sharing_warnings = _sharing(seen, devices, processes)
+    versions = {version_name(version) for spool in seen.spools for version, _ in spool.noted(Note.CUPTI)}
+    warnings = [*lost, *noted, *symbol_warnings, *seen.samples.warnings, *sharing_warnings]
+    facts = Facts(
+        mode="light" if seen.light else "full",
+        command=tuple(map(_shareable, seen.command)),
+        exit_status=seen.exit_status,
+        started=datetime.fromtimestamp(seen.epoch_ns // 10**9, UTC).isoformat(),
+        wall_ns=seen.end - seen.start,
+        driver=seen.samples.driver,
+        cupti=", ".join(sorted(versions)) or None,
+        devices=tuple(devices),
+        processes=tuple(processes),
+        gpu_shared=shared,
+        environment=_kept_environment(),
+        untimed=sum(part.untimed for part in read),
+        complete=not lost,
+        warnings=tuple(dict.fromkeys(map(_shareable, warnings))),
+    )
+    return Trace(facts=facts, origin_ns=seen.epoch_ns, **whole)
+
+
+def _processes(seen: Observation) -> list[Process]:
+    """One for each spool, in order, then those that only NVML saw."""
+    spooled = [
+        Process(pid=spool.pid, name=spool.name, rank=next((rank for rank, _ in spool.noted(Note.RANK)), None))
+        for spool in seen.spools
+    ]
+    pids = {process.pid for process in spooled}
+    return spooled + [
+        Process(pid=p, name=name) for p, name in seen.samples.own_processes.items() if p not in pids
+    ]
+
+
+def _sampled_devices_in_use(samples: Samples, processes: Sequence[Process]) -> list[Device]:
+    pids = {process.pid for process in processes}
+    used = {sample.gpu for sample in samples.rows if sample.pid in pids}
+    return [device for device in samples.devices if device.index in used or not used]
+
+
+def _counters(seen: Observation, devices: Sequence[Device], processes: Sequence[Process]) -> pd.DataFrame:
+    device_rows = {device.index: row for row, device in enumerate(devices)}
+    process_rows = {None: NONE} | {process.pid: row for row, process in enumerate(processes)}
+    rows = [
+        (max(time - seen.start, 0), name, value, device_rows[gpu], process_rows[pid])
+        for time, gpu, pid, name, value in seen.samples.rows
+        if gpu in device_rows and pid in process_rows and math.isfinite(value)
+    ]
+    return make_table(tables.COUNTERS, **dict(zip(tables.COUNTERS, zip(*rows, strict=True), strict=False)))
+
+
+def _sharing(
+    seen: Observation, devices: Sequence[Device], processes: Sequence[Process]
+) -> tuple[bool | None, list[str]]:
+    """Whether a process outside the run used one of its GPUs, and warnings."""
+    indices = {device.index for device in devices}
+    listed = {sample.pid for sample in seen.samples.rows if sample.gpu in indices} - {None}
+    strangers = listed - {process.pid for process in processes}
+    if not listed:
+        return None, []
+    if listed != strangers:
+        return bool(strangers), []
+    more_than_ours = not seen.light and len(strangers) > len(processes)
+    return more_than_ours or None, [
+        "there are no per-process counters: NVML lists none of the run's pids, as happens in containers"
+    ]
+
+
+def _kept_environment() -> dict[str, str]:
+    return {
+        _shareable(name): _shareable(value)
+        for name, value in sorted(os.environ.items())
+        if _KEPT_VARIABLES.fullmatch(name) and not _SECRET_VARIABLES.search(name)
+    }
+
+
+def _shareable(text: str) -> str:
+    """Valid Unicode, with the home folder, which names the user, written as ~."""
+    home = os.environ.get("HOME", "")
+    if len(Path(home).parts) > 1:
+        text = re.sub(rf"(?<![\w./-]){re.escape(home.rstrip('/'))}(?=/|$)", "~", text)
+    return os.fsencode(text).decode(errors="replace")
+
+
+def _with_shareable_paths(frames: pd.DataFrame) -> pd.DataFrame:
+    def shareable(column: str) -> "pd.Categorical[str]":
+        paths = frames[column].cat
+        return text_from_codes(paths.codes, [_shareable(path) for path in paths.categories])
+
+    return make_table(tables.FRAMES, **{**frames, "file": shareable("file"), "module": shareable("module")})

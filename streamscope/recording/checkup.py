@@ -1,0 +1,112 @@
+"""What this machine can record, and how to get the rest."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from streamscope.errors import StreamscopeError
+from streamscope.recording.cupti import driver_cuda_version, find_cupti, version_name
+from streamscope.recording.library import collector_path, load_collector
+from streamscope.recording.losses import cupti_failures
+from streamscope.recording.observer import observing
+from streamscope.recording.sampler import Sampler
+from streamscope.recording.settings import Settings
+from streamscope.recording.spool import Note
+from streamscope.recording.symbols import find_symboliser
+
+# In a process of its own, since a driver or CUPTI that is out of order may crash its host.
+_TRIAL = [sys.executable, "-c", "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"]
+_TRIAL_TIMEOUT_S = 60
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    needed_for: str
+    works: bool
+    detail: str
+
+
+def check_tracing() -> list[Check]:
+    return [
+        _check("collector", "record", _collector),
+        _check("driver", "record", _driver),
+        _check("CUPTI", "record without --light", _cupti),
+    ]
+
+
+def check_everything() -> list[Check]:
+    return [
+        *check_tracing(),
+        _check("NVML", "GPU counters", _nvml),
+        _check("addr2line", "files and lines in call sites", _symboliser),
+        _check("CuPy", "workloads", _cupy),
+    ]
+
+
+def _check(name: str, needed_for: str, probe: Callable[[], str]) -> Check:
+    try:
+        return Check(name, needed_for, True, probe())
+    except (StreamscopeError, OSError, subprocess.SubprocessError) as error:
+        return Check(name, needed_for, False, str(error))
+
+
+def _collector() -> str:
+    load_collector(str(collector_path()))
+    return "loads"
+
+
+def _driver() -> str:
+    return "serves CUDA {}.{}".format(*driver_cuda_version())
+
+
+def _cupti() -> str:
+    try:
+        driver_cuda_version()
+    except StreamscopeError:
+        raise StreamscopeError("cannot be tried without a driver") from None
+    with observing(_TRIAL, Settings()) as watch:
+        trial = subprocess.run(
+            _TRIAL,
+            env=os.environ | watch.variables,
+            capture_output=True,
+            text=True,
+            timeout=_TRIAL_TIMEOUT_S,
+            check=False,
+        )
+    assert watch.seen is not None
+    if failures := [failure for spool in watch.seen.spools for failure in cupti_failures(spool)]:
+        raise StreamscopeError(failures[0])
+    versions = [version for spool in watch.seen.spools for version, _ in spool.noted(Note.CUPTI)]
+    if trial.returncode or trial.stdout.strip() != "0" or not versions:
+        raise StreamscopeError(
+            f"CUDA does not start under it (cuInit gave {trial.stdout.strip() or 'a crash'}); check that "
+            "nvidia-smi lists a GPU and that CUDA_VISIBLE_DEVICES does not hide it"
+        )
+    return f"{version_name(versions[0])} attaches, from {find_cupti()}"
+
+
+def _nvml() -> str:
+    with Sampler() as samples:
+        pass
+    if not samples.devices:
+        raise StreamscopeError(f"{(samples.warnings or ['it lists no GPU'])[0]}; it comes with the driver")
+    return f"driver {samples.driver}: " + ", ".join(f"{d.label} {d.name}" for d in samples.devices)
+
+
+def _symboliser() -> str:
+    if (tool := find_symboliser()) is None:
+        raise StreamscopeError("not on PATH; install binutils")
+    return Path(tool).name
+
+
+def _cupy() -> str:
+    if find_spec("cupy") is None:
+        raise StreamscopeError(
+            "not installed; pip install 'cupy-cuda13x[ctk]', or cuda12x on an older driver"
+        )
+    return "installed"

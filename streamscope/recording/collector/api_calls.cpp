@@ -1,0 +1,153 @@
+#include "api_calls.h"
+
+#include <algorithm>
+#include <cstring>
+#include <initializer_list>
+
+#include "session.h"
+
+namespace streamscope {
+namespace {
+
+constexpr int kNone = -1;
+constexpr int kNotReady = 600;  // the same number in the runtime and the driver
+
+// Names are given without "cuda" or "cu" and without suffixes, between spaces.
+constexpr ApiCalls::Arguments kArguments[] = {
+    {" StreamSynchronize StreamQuery StreamBeginCapture StreamEndCapture LaunchHostFunc StreamAddCallback ", 0,
+     kNone, kNone, kNone},
+    {" GraphLaunch ", 1, kNone, kNone, kNone},
+    {" StreamWaitEvent ", 0, 1, kNone, kNone},
+    {" EventRecord EventRecordWithFlags ", 1, 0, kNone, kNone},
+    {" EventSynchronize EventQuery EventDestroy Free FreeHost MemFree MemFreeHost ", kNone, 0, kNone, kNone},
+    {" FreeAsync MemFreeAsync ", 1, 0, kNone, kNone},
+    {" Malloc MallocHost MallocManaged HostAlloc MemAlloc MemAllocHost MemAllocManaged MemHostAlloc ", kNone,
+     kNone, 0, 1},
+    {" MallocPitch MemAllocPitch ", kNone, kNone, 0, kNone},
+    {" MallocAsync MemAllocAsync ", 2, kNone, 0, 1},
+    {" MallocFromPoolAsync MemAllocFromPoolAsync ", 3, kNone, 0, 1},
+};
+
+// Look-ups that never wait and that frameworks or the compiler make around every launch.
+constexpr char kIgnored[] =
+    " GetLastError PeekAtLastError GetDevice GetDeviceCount DeviceGetAttribute CtxGetCurrent CtxGetDevice"
+    " DevicePrimaryCtxGetState GetProcAddress GetKernel KernelGetName PushCallConfiguration"
+    " PopCallConfiguration StreamIsCapturing ";
+constexpr char kEndsContext[] = " DeviceReset CtxDestroy DevicePrimaryCtxReset DevicePrimaryCtxRelease ";
+constexpr char kAlsoBlocks[] =
+    " HostRegister HostUnregister MemHostRegister MemHostUnregister MemPoolTrimTo MemCreate MemRelease MemMap"
+    " MemUnmap ArrayCreate Array3DCreate ArrayDestroy ";
+
+bool listed(const char* list, const std::string& name) { return strstr(list, (" " + name + " ").c_str()); }
+
+bool mentions(const std::string& name, std::initializer_list<const char*> words) {
+  return std::any_of(words.begin(), words.end(), [&](auto word) { return name.find(word) != name.npos; });
+}
+
+// "__cudaLaunchKernel_ptsz_v13000" gives "LaunchKernel".
+std::string bare_name(std::string name) {
+  name.erase(0, name.find_first_not_of("_cuda"));
+  return name.substr(0, name.find('_'));
+}
+
+template <class Value>
+Value slot(const CUpti_CallbackData& data, int index) {
+  Value value;
+  memcpy(&value, static_cast<const uint64_t*>(data.functionParams) + index, sizeof value);
+  return value;
+}
+
+int status_of(const CUpti_CallbackData& data) {
+  return data.functionReturnValue ? *static_cast<const int*>(data.functionReturnValue) : kNone;
+}
+
+struct CallInProgress {
+  const ApiCalls* owner;
+  int depth;
+  Call call;
+};
+thread_local CallInProgress in_progress;
+
+}  // namespace
+
+void ApiCalls::enable(CUpti_SubscriberHandle subscriber) {
+  for (CUpti_CallbackDomain domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
+    auto& functions = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_;
+    for (CUpti_CallbackId id = 1; id < kMostFunctions; id++) {
+      const char* full_name = nullptr;
+      if (cupti_.callback_name(domain, id, &full_name) != CUPTI_SUCCESS || !full_name) continue;
+      std::string name = bare_name(full_name);
+      if (listed(kIgnored, name)) continue;
+      classify(functions[id], name, mentions(full_name, {"_ptsz", "_ptds"}));
+      cupti_.enable_callback(1, subscriber, domain, id);
+    }
+  }
+  enabled_ = true;
+}
+
+void ApiCalls::classify(Function& function, const std::string& name, bool per_thread_stream) const {
+  for (const Arguments& arguments : kArguments) {
+    if (listed(arguments.names, name)) function.arguments = &arguments;
+  }
+  function.per_thread_stream = per_thread_stream;
+  function.ends_context = listed(kEndsContext, name);
+  function.makes_work = mentions(name, {"Launch", "Memcpy", "Memset"});
+  bool blocks = mentions(name, {"Synchronize", "Memcpy", "Malloc", "MemAlloc", "HostAlloc", "Free"}) ||
+                (mentions(name, {"Memset"}) && !mentions(name, {"Async"})) || listed(kAlsoBlocks, name);
+  function.wants_site =
+      blocks || function.ends_context || (function.makes_work && session_.options.launch_stacks);
+}
+
+void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  if (!enabled_ || id >= kMostFunctions) return;
+  Function& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_)[id];
+  CallInProgress& thread = in_progress;
+  if (thread.owner != this) thread = {this, 0, {}};
+  Call& call = thread.call;
+
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    if (function.ends_context) cupti_.flush(0);  // its records would go with it
+    if (thread.depth++ == 0) {
+      begin(call, function, data);
+    } else if (function.makes_work && data.correlationId != call.correlation) {
+      session_.spool.append(Alias{data.correlationId, call.correlation});
+    }
+    return;
+  }
+  if (thread.depth == 0) return;  // tracing began inside this call
+  if (--thread.depth > 0) return;
+  call.status = status_of(data);
+  if (data.context) call.context = data.contextUid;
+  read_arguments(call, function, data);
+  call.end = now_ns();
+  session_.spool.append(call);
+}
+
+void ApiCalls::begin(Call& call, Function& function, const CUpti_CallbackData& data) {
+  if (!function.name) function.name = session_.spool.intern(data.functionName);
+  call = {now_ns(), 0, 0, kNone, data.correlationId, session_.thread_id(), function.name, kNoId, kNoId, kNoId, 0, 0};
+  if (function.wants_site) {
+    call.site = session_.sites.site_of_caller();
+    call.tracer_ns = std::min<int64_t>(now_ns() - call.start, INT32_MAX);
+  }
+}
+
+// The handles of a failed call may be invalid, so they are left alone.
+void ApiCalls::read_arguments(Call& call, const Function& function, const CUpti_CallbackData& data) const {
+  const Arguments* at = function.arguments;
+  if (!at || !data.functionParams || (call.status != 0 && call.status != kNotReady)) return;
+  if (at->handle != kNone) call.handle = slot<uint64_t>(data, at->handle);
+  if (at->allocated != kNone) call.handle = *slot<const uint64_t*>(data, at->allocated);
+  if (at->bytes != kNone) call.bytes = slot<int64_t>(data, at->bytes);
+  if (at->stream == kNone) return;
+  auto stream = slot<CUstream>(data, at->stream);
+  // A stream of the program's own may belong to another context than the current one.
+  bool own_stream = stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
+  uint32_t id;
+  if (cupti_.stream_id(own_stream ? nullptr : data.context, stream, function.per_thread_stream, &id) ==
+      CUPTI_SUCCESS) {
+    call.stream = id;
+  }
+}
+
+}  // namespace streamscope

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "cupti_library.h"
+#include "records.h"
+
+namespace streamscope {
+
+class Session;
+
+// Keeps one record per runtime or driver call that the program makes.
+//
+// Callbacks serve this better than CUPTI's API and sync records: they tell a driver call from the
+// runtime call around it, give the stack and the event and address arguments, and behave alike in
+// every CUPTI version.
+class ApiCalls {
+ public:
+  ApiCalls(const Cupti& cupti, Session& session) : cupti_(cupti), session_(session) {}
+  void enable(CUpti_SubscriberHandle subscriber);
+  void disable() { enabled_ = false; }
+  void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data);
+
+  // Where a function's arguments lie in its parameter struct, counted in 8-byte slots.
+  struct Arguments {
+    const char* names;
+    int stream, handle, allocated, bytes;
+  };
+
+ private:
+  struct Function {
+    const Arguments* arguments = nullptr;
+    bool wants_site = false, makes_work = false, per_thread_stream = false, ends_context = false;
+    std::atomic<TextId> name{0};
+  };
+  static constexpr CUpti_CallbackId kMostFunctions = 2048;
+
+  void classify(Function& function, const std::string& name, bool per_thread_stream) const;
+  void begin(Call& call, Function& function, const CUpti_CallbackData& data);
+  void read_arguments(Call& call, const Function& function, const CUpti_CallbackData& data) const;
+
+  const Cupti& cupti_;
+  Session& session_;
+  std::atomic<bool> enabled_{false};
+  std::array<Function, kMostFunctions> driver_, runtime_;
+};
+
+}  // namespace streamscope

@@ -1,0 +1,104 @@
+#include "call_sites.h"
+
+#include <link.h>
+#include <unwind.h>
+
+#include <cstring>
+
+#include "support.h"
+
+namespace streamscope {
+namespace {
+
+constexpr size_t kMostNativeFrames = 96, kMostPythonFrames = 64;
+
+// Native addresses, then Python positions, side by side so that they form one key.
+struct Stack {
+  const PythonFrames* stop_at;
+  size_t depth;
+  uintptr_t words[kMostNativeFrames + kMostPythonFrames * sizeof(PythonFrames::Position) / sizeof(uintptr_t)];
+};
+
+_Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
+  auto* stack = static_cast<Stack*>(argument);
+  uintptr_t address = _Unwind_GetIP(context);
+  if (!address || (stack->stop_at && stack->stop_at->in_interpreter(address))) return _URC_END_OF_STACK;
+  stack->words[stack->depth++] = address - 1;  // a return address may belong to the next line
+  return stack->depth < kMostNativeFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+std::string real_path(const char* path) {
+  std::unique_ptr<char, void (*)(void*)> real(realpath(path, nullptr), free);
+  return real ? real.get() : path;
+}
+
+bool belongs_to_tracing(const std::string& module) {
+  std::string_view name = std::string_view(module).substr(module.rfind('/') + 1);
+  for (std::string_view prefix : {"libstreamscope_collector.", "libcupti", "libcuda.so"}) {
+    if (name.substr(0, prefix.size()) == prefix) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+uint32_t CallSites::site_of_caller() {
+  PythonFrames::Position positions[kMostPythonFrames];
+  size_t python_depth = python_.walk(positions, kMostPythonFrames);
+  Stack stack;
+  stack.stop_at = python_depth ? &python_ : nullptr;
+  stack.depth = 0;
+  _Unwind_Backtrace(add_frame, &stack);
+  memcpy(stack.words + stack.depth, positions, python_depth * sizeof *positions);
+  std::string_view key(reinterpret_cast<const char*>(stack.words),
+                       stack.depth * sizeof *stack.words + python_depth * sizeof *positions);
+
+  std::lock_guard lock(mutex_);
+  if (auto known = sites_.find(key); known != sites_.end()) return known->second;
+  Unwritten fresh{static_cast<uint32_t>(sites_.size()), {stack.words, stack.words + stack.depth}, {}};
+  for (size_t i = 0; i < python_depth; i++) fresh.python.push_back(python_.describe(positions[i]));
+  sites_[stacks_.emplace_back(key)] = fresh.site;
+  return unwritten_.emplace_back(std::move(fresh)).site;
+}
+
+void CallSites::write_new() {
+  std::vector<Unwritten> fresh;
+  {
+    std::lock_guard lock(mutex_);
+    fresh.swap(unwritten_);
+  }
+  for (const Unwritten& stack : fresh) {
+    if (stack.site == 0 && !python_.unknown_version().empty()) {
+      spool_.note(NoteKind::Warning, 0,
+                  "call sites lack Python lines: the frames of this build of Python " +
+                      python_.unknown_version() + " cannot be read (CPython 3.9 to 3.14 with the GIL can)");
+    }
+    for (uintptr_t address : stack.addresses) {
+      Frame frame = native_frame(address);
+      frame.site = stack.site;
+      if (frame.module) spool_.append(frame);
+    }
+    for (const auto& source : stack.python) {
+      spool_.append(
+          Frame{0, stack.site, spool_.intern(source.function), spool_.intern(source.file), 0, source.line, 0});
+    }
+  }
+}
+
+// A frame with no module is one to leave out.
+const Frame& CallSites::native_frame(uintptr_t address) {
+  auto [entry, fresh] = native_frames_.try_emplace(address);
+  Frame& frame = entry->second;
+  if (!fresh) return frame;
+  Dl_info symbol;
+  link_map* module = nullptr;
+  if (!dladdr1(reinterpret_cast<void*>(address), &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP)) {
+    return frame = {address, 0, 0, 0, spool_.intern("[unknown]"), -1, 0};
+  }
+  std::string path = real_path(module->l_name[0] ? module->l_name : "/proc/self/exe");
+  if (belongs_to_tracing(path)) return frame;
+  TextId function = symbol.dli_sname ? spool_.intern(demangled(symbol.dli_sname)) : 0;
+  return frame = {address - module->l_addr, 0, function, 0, spool_.intern(path), -1, 0};
+}
+
+}  // namespace streamscope

@@ -1,0 +1,135 @@
+// The spool's layout. recording/spool.py reads it and must match it field for field.
+//
+// A spool is kMagic followed by chunks: a ChunkHeader, then `bytes` of records of one kind. Only whole
+// records count, so a spool may be cut anywhere. Times are CLOCK_MONOTONIC nanoseconds. A TextId
+// counts the NUL-terminated strings of the Text chunks from 1; 0 is the empty string.
+#pragma once
+
+#include <cstdint>
+
+namespace streamscope {
+
+constexpr char kMagic[8] = {'S', 'S', 'P', 'O', 'O', 'L', '0', '1'};
+constexpr uint32_t kNoId = UINT32_MAX;
+using TextId = uint32_t;
+
+// In the order of writing, so that what a record refers to comes before it.
+enum class Chunk : uint32_t {
+  Text, Thread, Device, Context, Stream, Frame, Alias, Call, Work, RangeBegin, RangeEnd, StageEvents, Note,
+  Count
+};
+
+struct ChunkHeader {
+  Chunk kind;
+  uint32_t bytes;
+};
+
+struct Thread {
+  static constexpr Chunk kChunk = Chunk::Thread;
+  uint32_t tid;
+  TextId name;
+};
+
+struct Device {
+  static constexpr Chunk kChunk = Chunk::Device;
+  uint64_t memory_bytes;
+  uint8_t uuid[16];
+  uint32_t device;
+  TextId name;
+  uint32_t major, minor, sm_count, threads_per_sm, blocks_per_sm, registers_per_sm, shared_bytes_per_sm;
+  uint32_t copy_engines;
+};
+
+struct Context {
+  static constexpr Chunk kChunk = Chunk::Context;
+  uint32_t context, device, legacy_stream;
+};
+
+struct Stream {
+  static constexpr Chunk kChunk = Chunk::Stream;
+  uint32_t context, stream, flag;  // CUpti_ActivityStreamFlag
+};
+
+// A native frame has a module and the address of its call instruction there; a Python frame has a file.
+struct Frame {
+  static constexpr Chunk kChunk = Chunk::Frame;
+  uint64_t offset;
+  uint32_t site;
+  TextId function, file, module;
+  int32_t line;
+  uint32_t unused;
+};
+
+// GPU work may carry the id of a driver call made inside the runtime call that we keep.
+struct Alias {
+  static constexpr Chunk kChunk = Chunk::Alias;
+  uint32_t inner, outer;
+};
+
+struct Call {
+  static constexpr Chunk kChunk = Chunk::Call;
+  int64_t start, end;
+  uint64_t handle;  // the event, or the address allocated or freed
+  int64_t bytes;
+  uint32_t correlation, tid;
+  TextId name;
+  uint32_t site, context, stream;
+  int32_t status, tracer_ns;
+};
+
+enum class WorkKind : uint8_t { Kernel, Copy, Memset };
+
+struct Work {
+  static constexpr Chunk kChunk = Chunk::Work;
+  int64_t start, end, bytes;
+  TextId name;
+  uint32_t correlation, device, context, stream;
+  int32_t grid[3], shared_bytes;
+  int16_t block[3], registers;
+  WorkKind kind;
+  uint8_t copy_kind, source_kind, target_kind;  // CUPTI's numbers
+};
+
+// A range's two ends are written apart, so that one still open at a crash is kept.
+struct RangeBegin {
+  static constexpr Chunk kChunk = Chunk::RangeBegin;
+  int64_t time;
+  uint64_t range;
+  TextId name, domain;
+  uint32_t tid, unused;
+};
+
+struct RangeEnd {
+  static constexpr Chunk kChunk = Chunk::RangeEnd;
+  int64_t time;
+  uint64_t range;
+};
+
+// One stream's events of a stage. `start` and `end` are on `clock`, which has an unknown offset.
+struct StageEvents {
+  static constexpr Chunk kChunk = Chunk::StageEvents;
+  uint64_t range, clock;
+  int64_t recorded_at, start, end;
+};
+
+enum class NoteKind : uint32_t {
+  Process,       // value: pid; text: name
+  Rank,          // value
+  Cupti,         // value: version
+  CuptiFailure,  // value: CUptiResult, or -1 for dlopen; text: what failed
+  Dropped,       // value: records lost
+  Warning,       // text
+  End            // the process closed its spool in good order
+};
+
+struct Note {
+  static constexpr Chunk kChunk = Chunk::Note;
+  int64_t time, value;
+  NoteKind kind;
+  TextId text;
+};
+
+static_assert(sizeof(Device) == 64 && sizeof(Frame) == 32 && sizeof(Call) == 64 && sizeof(Work) == 72 &&
+              sizeof(RangeBegin) == 32 && sizeof(StageEvents) == 40 && sizeof(Note) == 24);
+
+}  // namespace streamscope

@@ -1,0 +1,136 @@
+#include "session.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <new>
+#include <thread>
+
+#include "support.h"
+
+namespace streamscope {
+namespace {
+
+constexpr std::chrono::milliseconds kFlushPeriod{100};
+constexpr std::chrono::seconds kLongestWaitAtExit{10};
+
+std::atomic<Session*> current{nullptr};
+std::atomic<bool> environment_read{false};
+std::mutex starting;
+
+std::string variable(const char* name) {
+  const char* value = getenv(name);
+  return value ? value : "";
+}
+
+Options options_from_environment() {
+  return {variable("STREAMSCOPE_SPOOL"), variable("STREAMSCOPE_CUPTI_PATH"),
+          !variable("STREAMSCOPE_CUPTI_FORCED").empty(), !variable("STREAMSCOPE_LAUNCH_STACKS").empty()};
+}
+
+// The host's signals must keep going to the host's threads.
+template <class Body>
+void start_thread_without_signals(Body body) {
+  struct Blocked {
+    sigset_t before;
+    Blocked() {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &before);
+    }
+    ~Blocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  } blocked;
+  std::thread(body).detach();
+}
+
+__attribute__((constructor)) void forget_session_at_fork() {
+  pthread_atfork(nullptr, nullptr, [] {
+    current = nullptr;
+    environment_read = false;
+    new (&starting) std::mutex;
+  });
+}
+
+// Runs after the host's atexit handlers, which may still close ranges.
+__attribute__((destructor)) void stop_at_exit() { guarded(Session::stop); }
+
+}  // namespace
+
+Session* running_session() noexcept { return current; }
+
+void count_failure() noexcept {
+  if (Session* session = current) session->spool.count_dropped(1);
+}
+
+Session::Session(Options given, const PythonFrames& python)
+    : options(std::move(given)), spool(options.folder), sites(spool, python), stage_timer(spool), tracer(*this) {
+  // Set by torchrun, Open MPI, MPICH and Slurm.
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (std::string rank = variable(name); !rank.empty() && rank.find_first_not_of("0123456789") == rank.npos) {
+      spool.note(NoteKind::Rank, atoll(rank.c_str()));
+      break;
+    }
+  }
+}
+
+Session* Session::active() {
+  if (!environment_read) start();
+  return current;
+}
+
+Session* Session::start() {
+  const PythonFrames python;  // takes the loader's lock, which a thread waiting for ours may hold
+  std::lock_guard lock(starting);
+  Options options = options_from_environment();
+  Session* session = current || options.folder.empty() ? nullptr : new Session(std::move(options), python);
+  if (session) {
+    current = session;
+    start_thread_without_signals([session] { guarded([&] { session->flush_until_stopped(); }); });
+  }
+  environment_read = true;
+  return session;
+}
+
+void Session::stop() {
+  Session* session = current;
+  if (!session || session->stopped_.exchange(true)) return;
+  // The flusher may be waiting for the loader's lock, which a host that exits inside dlopen holds.
+  std::unique_lock lock(session->flushing_, std::chrono::system_clock::now() + kLongestWaitAtExit);
+  if (lock) {
+    session->sites.write_new();
+    session->spool.close();
+  }
+  current = nullptr;
+}
+
+void Session::flush_until_stopped() {
+  prctl(PR_SET_NAME, "streamscope");
+  for (;;) {
+    std::this_thread::sleep_for(kFlushPeriod);
+    std::lock_guard lock(flushing_);
+    if (stopped_) return;
+    tracer.collect();
+    stage_timer.collect();
+    sites.write_new();
+    spool.flush();
+  }
+}
+
+uint32_t Session::thread_id() {
+  thread_local const Session* announced_in = nullptr;
+  thread_local uint32_t tid = 0;
+  if (announced_in != this) {
+    announced_in = this;
+    tid = syscall(SYS_gettid);
+    char name[17] = {};
+    prctl(PR_GET_NAME, name);
+    spool.append(Thread{tid, spool.intern(name)});
+  }
+  return tid;
+}
+
+}  // namespace streamscope

@@ -1,0 +1,111 @@
+#include "tracer.h"
+
+#include "session.h"
+
+namespace streamscope {
+namespace {
+
+// A buffer is only handed over once all its work has ended, so a small one loses less in a crash.
+constexpr size_t kBufferBytes = 1 << 20;
+constexpr uint32_t kOldestVersion = 26;  // 12.8
+constexpr CUpti_ActivityKind kResources[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
+                                             CUPTI_ACTIVITY_KIND_STREAM};
+constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+
+}  // namespace
+
+Tracer::Tracer(Session& session) : session_(session), activity_(cupti_, session.spool), calls_(cupti_, session) {}
+
+bool Tracer::start(bool late) {
+  if (tried_.exchange(true)) return running_;
+  // Subscribing comes first: if another client holds CUPTI, we must not disturb its settings.
+  if (!open_library() || !succeeded(cupti_.subscribe(&subscriber_, on_callback, this), "cuptiSubscribe")) {
+    return false;
+  }
+  bool ready = succeeded(cupti_.register_clock([]() -> uint64_t { return now_ns(); }), "setting the clock") &&
+               succeeded(cupti_.register_buffers(on_buffer_wanted, on_buffer_full), "registering buffers");
+  for (auto kind : kResources) {
+    ready = ready && succeeded((late ? cupti_.enable_and_dump : cupti_.enable)(kind), "listing devices");
+  }
+  for (auto kind : kWork) ready = ready && succeeded(cupti_.enable(kind), "tracing GPU work");
+  if (!ready) {
+    cupti_.unsubscribe(subscriber_);
+    return false;
+  }
+  calls_.enable(subscriber_);
+  running_ = true;
+  // Registered after CUPTI's own exit handlers, so it runs before them.
+  atexit([] {
+    if (Session* session = running_session()) guarded([&] { session->tracer.stop(true); });
+  });
+  return true;
+}
+
+// Two copies of CUPTI cannot both attach to the driver, so one that the program has loaded comes first.
+bool Tracer::open_library() {
+  uint32_t version = 0;
+  auto usable = [&](const char* name, int flags) {
+    return cupti_.load(dlopen(name, RTLD_NOW | flags)) && cupti_.version(&version) == CUPTI_SUCCESS &&
+           version >= kOldestVersion;
+  };
+  const Options& options = session_.options;
+  bool loaded = !options.cupti_forced &&
+                (usable("libcupti.so.13", RTLD_NOLOAD) || usable("libcupti.so.12", RTLD_NOLOAD));
+  if (!loaded && !usable(options.cupti.c_str(), 0)) {
+    const char* error = dlerror();
+    session_.spool.note(NoteKind::CuptiFailure, -1, error ? error : options.cupti + " is older than 12.8");
+    return false;
+  }
+  session_.spool.note(NoteKind::Cupti, version);
+  return true;
+}
+
+bool Tracer::succeeded(CUptiResult result, const char* what) {
+  if (result != CUPTI_SUCCESS) session_.spool.note(NoteKind::CuptiFailure, result, what);
+  return result == CUPTI_SUCCESS;
+}
+
+void Tracer::collect() {
+  std::lock_guard lock(flushing_);
+  if (running_) flush(0);
+}
+
+void Tracer::stop(bool exiting) {
+  std::lock_guard lock(flushing_);
+  if (!running_.exchange(false)) return;
+  calls_.disable();
+  flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  if (exiting) return;
+  for (auto kind : kResources) cupti_.disable(kind);
+  for (auto kind : kWork) cupti_.disable(kind);
+  cupti_.unsubscribe(subscriber_);
+}
+
+void Tracer::flush(uint32_t flags) {
+  cupti_.flush(flags);
+  size_t dropped = 0;
+  if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) session_.spool.count_dropped(dropped);
+}
+
+void Tracer::on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records) {
+  *buffer = static_cast<uint8_t*>(malloc(kBufferBytes));
+  *bytes = *buffer ? kBufferBytes : 0;
+  *most_records = 0;
+}
+
+void Tracer::on_buffer_full(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t valid_bytes) {
+  if (Session* session = running_session(); session && session->tracer.cupti_.next_record) {
+    guarded([&] { session->tracer.activity_.read_buffer(buffer, valid_bytes); });
+  }
+  free(buffer);
+}
+
+void Tracer::on_callback(void* argument, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  auto* tracer = static_cast<Tracer*>(argument);
+  bool is_call = domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+  if (!is_call || &tracer->session_ != running_session()) return;  // the latter in a forked child
+  guarded([&] { tracer->calls_.on_callback(domain, id, *static_cast<const CUpti_CallbackData*>(data)); });
+}
+
+}  // namespace streamscope

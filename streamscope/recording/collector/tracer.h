@@ -1,0 +1,42 @@
+#pragma once
+
+#include <mutex>
+
+#include "activity.h"
+#include "api_calls.h"
+#include "cupti_library.h"
+
+namespace streamscope {
+
+class Session;
+
+// CUPTI's life in one session. A failure to start goes into the spool, for the runner to explain.
+class Tracer {
+ public:
+  explicit Tracer(Session& session);
+  // `late` is for a process that may already have devices, contexts and streams.
+  bool start(bool late);
+  // Takes the records that are complete, without waiting for the GPU.
+  void collect();
+  void pause_calls() { calls_.disable(); }
+  // Takes all records. Unless the process is exiting, CUPTI is left free for another client.
+  void stop(bool exiting);
+
+ private:
+  bool open_library();
+  bool succeeded(CUptiResult result, const char* what);
+  void flush(uint32_t flags);
+  static void on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records);
+  static void on_buffer_full(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t valid_bytes);
+  static void on_callback(void* tracer, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+
+  Session& session_;
+  Cupti cupti_{};
+  Activity activity_;
+  ApiCalls calls_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::atomic<bool> tried_{false}, running_{false};
+  std::mutex flushing_;
+};
+
+}  // namespace streamscope

@@ -1,0 +1,32 @@
+"""Finding the collector, and calling it from the process that it records."""
+
+import ctypes
+import sys
+from functools import cache
+from pathlib import Path
+
+from streamscope import recording
+from streamscope.errors import StreamscopeError
+
+SPOOL_VARIABLE = "STREAMSCOPE_SPOOL"
+FULL_VARIABLE = "STREAMSCOPE_CUPTI_PATH"
+COLLECTOR_VARIABLE = "STREAMSCOPE_COLLECTOR"
+
+
+def collector_path() -> Path:
+    # An editable install keeps the library in another folder of the package than the sources.
+    for folder in recording.__path__:
+        if (path := Path(folder, "libstreamscope_collector.so")).is_file():
+            return path
+    if sys.platform != "linux":
+        raise StreamscopeError("recording needs Linux; record there, and bring the file here to analyse it")
+    raise StreamscopeError("this install lacks the collector; install g++, then install streamscope again")
+
+
+@cache
+def load_collector(path: str) -> ctypes.CDLL:
+    collector = ctypes.CDLL(path)
+    collector.streamscope_stage_begin.argtypes = [ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t]
+    collector.streamscope_stage_begin.restype = ctypes.c_uint64
+    collector.streamscope_stage_end.argtypes = [ctypes.c_uint64]
+    return collector

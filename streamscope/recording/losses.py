@@ -1,0 +1,60 @@
+"""What a process's recording lacks, in words that say why and what to do."""
+
+import numpy as np
+import pandas as pd
+
+from streamscope.recording.cupti import explain_failure
+from streamscope.recording.spool import Note, Spool
+from streamscope.recording.spool_tables import SpoolTables
+from streamscope.trace.cuda_api import roles
+
+_PROFILER_FILES = r"torch/(?:autograd/profiler|profiler/profiler)\.py$"
+
+
+def cupti_failures(spool: Spool) -> list[str]:
+    return [explain_failure(result, what) for result, what in spool.noted(Note.CUPTI_FAILURE)]
+
+
+def losses(spool: Spool, read: SpoolTables) -> list[str]:
+    """Any of these makes the run incomplete."""
+    found = cupti_failures(spool)
+    process = spool.name or "a process"
+    if not spool.noted(Note.END):
+        found.append(
+            f"{process} did not exit in good order (a signal, a crash, _exit, exec, a full disk, or it is "
+            "still running): its last records are missing"
+        )
+    elif (lost := _launches_without_work(read.tables["calls"], read.tables["work"]) - read.untimed) > 0:
+        found.append(
+            f"{lost:,} launches of {process} have no GPU record: if it uses CUPTI itself, as "
+            "torch.profiler does, turn that off or use --light"
+        )
+    if dropped := sum(count for count, _ in spool.noted(Note.DROPPED)):
+        found.append(f"{dropped:,} records of {process} were dropped for lack of buffer space")
+    if read.untimed:
+        found.append(
+            f"{read.untimed:,} GPU operations of {process} have no valid times and are left out: they "
+            "were still running at its exit, or CUPTI ran out of device buffers"
+        )
+    return found
+
+
+def cautions(spool: Spool, read: SpoolTables) -> list[str]:
+    found = [text for _, text in spool.noted(Note.WARNING)]
+    if read.unclosed_ranges:
+        found.append(f"{read.unclosed_ranges:,} ranges were never closed and count until the end of the run")
+    if read.tables["frames"]["file"].cat.categories.astype(str).str.contains(_PROFILER_FILES).any():
+        found.append(
+            "the program uses torch.profiler, which cannot share CUPTI: its own trace lacks the GPU's "
+            "work; turn it off, or use --light"
+        )
+    return found
+
+
+def _launches_without_work(calls: pd.DataFrame, work: pd.DataFrame) -> int:
+    launched = np.asarray(roles(calls) == "launch") & (calls["status"].to_numpy() == 0)
+    # A launch during graph capture runs nothing.
+    begins = calls["name"].isin([n for n in calls["name"].cat.categories if "StreamBeginCapture" in n])
+    ends = calls["name"].isin([n for n in calls["name"].cat.categories if "StreamEndCapture" in n])
+    capturing = np.cumsum(begins.to_numpy(np.int64) - ends.to_numpy(np.int64)) > 0
+    return int(np.isin(np.flatnonzero(launched & ~capturing), work["call"], invert=True).sum())

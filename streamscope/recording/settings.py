@@ -1,0 +1,49 @@
+"""How to record, and the environment that tells the collector so."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamscope.errors import StreamscopeError
+from streamscope.recording import library
+from streamscope.recording.cupti import driver_cuda_version, find_cupti
+
+_CUDA_HOOK = "CUDA_INJECTION64_PATH"
+_NVTX_HOOK = "NVTX_INJECTION64_PATH"
+
+
+@dataclass(frozen=True)
+class Settings:
+    light: bool = False
+    launch_stacks: bool = False
+    cupti: Path | None = None
+
+    def variables(self, spool_folder: Path) -> dict[str, str]:
+        """Raises StreamscopeError where this machine cannot record like this."""
+        if library.SPOOL_VARIABLE in os.environ:
+            raise StreamscopeError("this process is being recorded already; keep one of the two recordings")
+        collector = str(library.collector_path())
+        variables = {
+            library.SPOOL_VARIABLE: str(spool_folder),
+            library.COLLECTOR_VARIABLE: collector,
+            _NVTX_HOOK: collector,
+        }
+        if not self.light:
+            variables |= {_CUDA_HOOK: collector, **self._tracing_variables()}
+        elif self.launch_stacks or self.cupti:
+            raise StreamscopeError("--light traces no launches; drop it, or --launch-stacks and --cupti")
+        if _CUDA_HOOK in os.environ and not self.light:
+            raise StreamscopeError(f"another tool has set {_CUDA_HOOK}; run outside it, or unset that")
+        return variables
+
+    def _tracing_variables(self) -> dict[str, str]:
+        variables = {"STREAMSCOPE_LAUNCH_STACKS": "1"} if self.launch_stacks else {}
+        if self.cupti is None:
+            return variables | {library.FULL_VARIABLE: str(find_cupti())}
+        driver_cuda_version()
+        if not self.cupti.is_file():
+            raise StreamscopeError(f"{self.cupti}: no such library; name libcupti.so.12 or libcupti.so.13")
+        return variables | {
+            library.FULL_VARIABLE: str(self.cupti.absolute()),
+            "STREAMSCOPE_CUPTI_FORCED": "1",
+        }

@@ -1,0 +1,20 @@
+import ctypes
+from functools import cache
+
+import pytest
+
+pytest.register_assert_rewrite("tests.commands")
+
+
+@cache
+def why_no_gpu():
+    try:
+        result = ctypes.CDLL("libcuda.so.1").cuInit(0)
+    except OSError:
+        return "no NVIDIA driver on this machine"
+    return f"the NVIDIA driver sees no GPU (error {result})" if result else None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (reason := why_no_gpu()):
+        pytest.skip(reason)

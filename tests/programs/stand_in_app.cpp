@@ -1,0 +1,47 @@
+// A program for stand_in_cuda.cpp: NVTX of each kind, threads, and forks while the threads launch.
+#include <nvtx3/nvToolsExt.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <thread>
+
+extern "C" int cuInit(unsigned);
+extern "C" void launch(uint64_t stream, int64_t duration_ns);
+extern "C" void cudaStreamSynchronize(uint64_t stream);
+
+namespace thrust {
+__attribute__((always_inline)) inline void gather(uint64_t stream) {
+  launch(stream, 1000);
+  cudaStreamSynchronize(stream);
+}
+}  // namespace thrust
+
+void work(uint64_t stream) {
+  nvtxRangePushW(L"w\u00f6rk");
+  for (int i = 0; i < 5000; i++) {
+    thrust::gather(stream);  // the site
+  }
+  nvtxRangePop();
+}
+
+int main() {
+  nvtxRangeId_t whole = nvtxRangeStartA("before CUDA");
+  cuInit(0);
+  nvtxDomainHandle_t library = nvtxDomainCreateA("library");
+  nvtxEventAttributes_t event = {};
+  event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+  event.message.registered = nvtxDomainRegisterStringA(library, "registered");
+  nvtxRangePushA("outer");
+  nvtxDomainRangePushEx(library, &event);
+  nvtxRangePop();
+  std::thread first(work, 1), second(work, 2);
+  for (int i = 0; i < 10; i++) {
+    if (fork() == 0) exit(0);
+    wait(nullptr);
+  }
+  first.join();
+  second.join();
+  nvtxDomainRangePop(library);
+  std::thread(nvtxRangeEnd, whole).join();
+}

@@ -1,0 +1,156 @@
+// A stand-in for the driver and CUPTI in one library, for testing the collector's faults without a GPU.
+// It shows nothing about real GPUs: tests/gpu does that.
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <dlfcn.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+namespace {
+
+enum Id { kLaunch = 1, kSynchronize };
+const char* const kNames[2][3] = {{nullptr, "cuLaunchKernel", "cuStreamSynchronize"},
+                                  {nullptr, "cudaLaunchKernel_v7000", "cudaStreamSynchronize_v3020"}};
+CUpti_CallbackFunc callback;
+void* subscriber_data;
+CUpti_BuffersCallbackRequestFunc request_buffer;
+CUpti_BuffersCallbackCompleteFunc complete_buffer;
+std::atomic<uint32_t> last_correlation;
+std::atomic<size_t> dropped;
+std::mutex mutex;
+auto& kernels = *new std::vector<CUpti_ActivityKernel9>;
+
+uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
+
+struct Traced {
+  CUpti_CallbackDomain domain;
+  Id id;
+  CUpti_CallbackData data{};
+  int result = 0;
+
+  Traced(bool runtime, Id id, void* parameters)
+      : domain(runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API), id(id) {
+    data.functionName = kNames[runtime][id];
+    data.functionParams = parameters;
+    data.functionReturnValue = &result;
+    data.context = reinterpret_cast<CUcontext>(1);
+    data.contextUid = 1;
+    data.correlationId = ++last_correlation;
+    tell(CUPTI_API_ENTER);
+  }
+  ~Traced() { tell(CUPTI_API_EXIT); }
+  void tell(CUpti_ApiCallbackSite site) {
+    data.callbackSite = site;
+    if (callback) callback(subscriber_data, domain, id, &data);
+  }
+};
+
+}  // namespace
+
+extern "C" {
+
+// What programs call. A negative duration stands for a kernel that CUPTI could not time.
+void launch(uint64_t stream, int64_t duration_ns) {
+  Traced outer(true, kLaunch, &stream), inner(false, kLaunch, &stream);
+  CUpti_ActivityKernel9 kernel{};
+  kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  kernel.name = "_Z4tickPf";
+  kernel.start = duration_ns < 0 ? 0 : now();
+  kernel.end = duration_ns < 0 ? 0 : kernel.start + duration_ns;
+  kernel.contextId = 1;
+  kernel.streamId = stream;
+  kernel.correlationId = inner.data.correlationId;
+  std::lock_guard lock(mutex);
+  if (callback && !getenv("STAND_IN_LOSES_KERNELS")) kernels.push_back(kernel);
+}
+void cudaStreamSynchronize(uint64_t stream) { Traced outer(true, kSynchronize, &stream), inner(false, kSynchronize, &stream); }
+void drop_records(size_t count) { dropped += count; }
+
+CUresult cuInit(unsigned) {
+  if (const char* path = getenv("CUDA_INJECTION64_PATH")) {
+    reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+  }
+  return CUDA_SUCCESS;
+}
+CUresult cuDriverGetVersion(int* version) { return *version = 13000, CUDA_SUCCESS; }
+
+// Each event fires a millisecond per stream number after it is recorded, if its stream has one before it.
+CUresult cuEventCreate(CUevent* event, unsigned) { return *event = reinterpret_cast<CUevent>(new uint64_t), CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  static uint64_t records[64];
+  auto number = reinterpret_cast<uint64_t>(stream);
+  *reinterpret_cast<uint64_t*>(event) = now() + records[number]++ % 2 * number * 1'000'000;
+  return CUDA_SUCCESS;
+}
+CUresult cuEventQuery(CUevent event) {
+  return *reinterpret_cast<uint64_t*>(event) <= now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent end) {
+  return *ms = (*reinterpret_cast<int64_t*>(end) - *reinterpret_cast<int64_t*>(start)) / 1e6, CUDA_SUCCESS;
+}
+CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return *context = reinterpret_cast<CUcontext>(1), CUDA_SUCCESS; }
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
+  return *status = CU_STREAM_CAPTURE_STATUS_NONE, CUDA_SUCCESS;
+}
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
+CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) { return *count = 0, CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int*) { return CUDA_ERROR_INVALID_DEVICE; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_ERROR_INVALID_DEVICE; }
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_ERROR_INVALID_DEVICE; }
+
+CUptiResult cuptiGetVersion(uint32_t* version) { return *version = 130001, CUPTI_SUCCESS; }
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc function, void* data) {
+  if (const char* error = getenv("STAND_IN_SUBSCRIBE_ERROR")) return static_cast<CUptiResult>(atoi(error));
+  return subscriber_data = data, callback = function, CUPTI_SUCCESS;
+}
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { return callback = nullptr, CUPTI_SUCCESS; }
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) {
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  if (id > kSynchronize) return CUPTI_ERROR_INVALID_PARAMETER;
+  return *name = kNames[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id], CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
+  return *id = reinterpret_cast<uint64_t>(stream), CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  return request_buffer = request, complete_buffer = complete, CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) {
+  return *count = dropped.exchange(0), CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes, CUpti_Activity** record) {
+  uint8_t* next = *record ? reinterpret_cast<uint8_t*>(*record) + sizeof kernels[0] : buffer;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return next < buffer + bytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+CUptiResult cuptiActivityFlushAll(uint32_t) {
+  std::lock_guard lock(mutex);
+  while (!kernels.empty()) {
+    uint8_t* buffer;
+    size_t bytes, most;
+    request_buffer(&buffer, &bytes, &most);
+    size_t count = std::min(kernels.size(), bytes / sizeof kernels[0]);
+    memcpy(buffer, &kernels[kernels.size() - count], count * sizeof kernels[0]);
+    kernels.resize(kernels.size() - count);
+    complete_buffer(nullptr, 0, buffer, bytes, count * sizeof kernels[0]);
+  }
+  return CUPTI_SUCCESS;
+}
+
+}  // extern "C"

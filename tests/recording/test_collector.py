@@ -1,0 +1,99 @@
+"""The real collector and runner over a stand-in for CUDA. tests/gpu covers the real thing."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from streamscope.trace.sites import shown_frames
+from tests.commands import counts, line_of, record
+
+
+@pytest.fixture(scope="module")
+def app_trace(stand_in_folder, tmp_path_factory):
+    environment = {"LD_LIBRARY_PATH": str(stand_in_folder)}
+    return record(tmp_path_factory.mktemp("app"), stand_in_folder / "app", env=environment)
+
+
+def test_each_call_has_one_row_and_owns_its_kernel(app_trace):
+    assert counts(app_trace.calls["name"]) == {"cudaLaunchKernel": 10000, "cudaStreamSynchronize": 10000}
+    assert counts(app_trace.work["name"]) == {"tick(float*)": 10000}
+    launches = app_trace.calls.iloc[app_trace.work["call"]]
+    assert launches.index.is_unique
+    assert (launches["name"] == "cudaLaunchKernel").all()
+    assert launches["stream"].tolist() == app_trace.work["stream"].tolist()
+
+
+def test_forks_neither_hang_nor_repeat_records(app_trace):
+    assert app_trace.facts.complete
+    assert [process.name for process in app_trace.facts.processes] == ["app"]
+
+
+def test_ranges_of_each_kind_are_kept(app_trace):
+    assert counts(app_trace.ranges["name"]) == {"before CUDA": 1, "outer": 1, "registered": 1, "wörk": 2}
+    ranges = app_trace.ranges.drop_duplicates("name").set_index("name")
+    assert ranges.loc["registered", "domain"] == "library"
+    assert ranges.loc["outer", "end"] < ranges.loc["wörk", "end"] < ranges.loc["registered", "end"]
+
+
+def test_a_site_skips_inlined_library_frames(app_trace):
+    (site,) = set(app_trace.calls["site"]) - {-1}
+    frame = shown_frames(app_trace.frames)[site]
+    assert frame.label == f"stand_in_app.cpp:{line_of('stand_in_app.cpp', 'the site')}"
+    assert frame.function.startswith("work")
+    assert any("gather" in function for function in app_trace.frames["function"])
+
+
+def test_stripped_code_gives_module_and_offset(stand_in, tmp_path):
+    subprocess.run(["strip", stand_in / "app", "-o", tmp_path / "bare"], check=True)
+    (frame,) = shown_frames(record(tmp_path, tmp_path / "bare").frames).values()
+    assert (frame.function, frame.label[:7]) == ("", "bare+0x")
+
+
+def pythons():
+    """This one, and any others that STREAMSCOPE_TEST_PYTHONS lists."""
+    return [sys.executable, *filter(shutil.which, os.environ.get("STREAMSCOPE_TEST_PYTHONS", "").split())]
+
+
+@pytest.mark.parametrize("python", pythons())
+def test_python_sites_give_the_line(script, tmp_path, python):
+    sync = "cuda.cudaStreamSynchronize(1)"
+    body = f"def wärten():\n    {sync}\n    yield {sync}\nlist(wärten())"
+    trace = record(tmp_path, *script(body, python))
+    shown = shown_frames(trace.frames)
+    assert [(shown[site].function, shown[site].label) for site in trace.calls["site"]] == [
+        ("wärten", "script.py:3"),
+        ("wärten", "script.py:4"),
+    ]
+
+
+def test_launches_have_stacks_only_on_request(script, tmp_path):
+    command = script("cuda.launch(1, 5)")
+    assert record(tmp_path, *command).calls["site"].tolist() == [-1]
+    assert record(tmp_path, "--launch-stacks", *command).calls["site"].tolist() == [0]
+
+
+def test_child_processes_keep_their_own_ids(script, tmp_path):
+    python, path = script("cuda.launch(1, int(sys.argv[1])); cuda.cudaStreamSynchronize(1)")
+    trace = record(tmp_path, "sh", "-c", f"{python} {path} 100 && RANK=3 {python} {path} 200")
+    assert [process.rank for process in trace.facts.processes] == [None, 3]
+    assert (trace.work["end"] - trace.work["start"]).tolist() == [100, 200]
+    assert trace.streams["process"][trace.work["stream"]].tolist() == [0, 1]
+    assert trace.threads["process"][trace.calls["thread"][trace.work["call"]]].tolist() == [0, 1]
+    assert trace.calls["site"].tolist() == [-1, 0, -1, 1]
+
+
+@pytest.mark.parametrize(
+    ("body", "environment", "warning"),
+    [
+        ("cuda.drop_records(7)", {}, "7 records of python"),
+        ("cuda.launch(1, ctypes.c_int64(-1))", {}, "have no valid times"),
+        ("", {"STAND_IN_LOSES_KERNELS": "1"}, "have no GPU record"),
+    ],
+)
+def test_losses_make_the_run_incomplete(script, tmp_path, body, environment, warning):
+    trace = record(tmp_path, *script(f"cuda.launch(1, 5); {body}"), env=environment)
+    assert not trace.facts.complete
+    assert any(warning in text for text in trace.facts.warnings)
