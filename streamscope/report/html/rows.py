@@ -49,10 +49,11 @@ class Rows:
                     f"{name} {format_value(mean, COUNTER_UNITS[str(name)])}" for name, mean in means.items()
                 ]
             title = label if key in (None, label) or len(keys) == 1 else f"{label} ({key})"
-            yield _group(label, title, " · ".join(notes), list(self._host_rows(process)))
+            note, host = " · ".join(notes), list(self._host_rows(process))
+            yield _group(label, title, note, host)
             for device, facts in enumerate(trace.facts.devices):
-                key = f"{label} on {facts.label}"
-                yield _group(key, key, "", list(self._stream_rows(process, device)))
+                streams = list(self._stream_rows(process, device))
+                yield _group(label, f"{label} on {facts.label}", "" if host else note, streams)
 
     def _host_rows(self, process: int) -> Iterator[Json]:
         if process in self._lanes:

@@ -190,3 +190,25 @@ def test_past_the_limit_the_timeline_merges_and_says_so(show, monkeypatch):
     assert report.click("stream1", 0.03)["title"] == "7 merged slices"
     report.press("Escape", "m")
     assert report.details()["gpu0 busy"].startswith("about 4")
+
+
+def test_a_light_recording_draws_stages_by_their_events(show):
+    trace = TraceBuilder()
+    trace.range("find", 0, 10, event_start=100, event_end=700)
+    report = show([trace.build(mode="light")], [TraceBuilder().build()])
+    assert report.rows() == ["stages"]
+    details = report.click("stages", 0.5)
+    assert (details["Duration"], details["On the host"]) == ("600 ns", "10 ns")
+    assert "side1.json is empty" in report.page.inner_text(".empty")
+
+
+def test_made_stages_and_each_process_and_device_get_rows(show):
+    trace = TraceBuilder()
+    site = trace.site(("check", "util.h", 3), ("fit_tracks", "fit.cu", 8))
+    trace.launch("fit_kernel", 0, 100, 900, site=site)
+    trace.work("other", 0, 1000, process=1, device=1)
+    report = show([trace.build()], fragment=WHOLE, options=("--stage", "fit=fit_", "--hide", "util"))
+    groups = report.panel().locator(".group span").all_text_contents()
+    assert groups == ["app#1 (process1)", "app#1 on gpu0", "app#2 on gpu1", "gpu0", "gpu1"]
+    assert report.click("stages", 0.5)["title"] == "fit"
+    assert report.click("stream1", 0.5)["Call site"] == "fit.cu:8 in fit_tracks"

@@ -101,6 +101,7 @@ export class Panel {
     label.append(element("span", {}, name), element("small", {}, note));
     label.title = [name, row?.detail, note].filter(Boolean).join(" · ");
     label.style.height = `${height}px`;
+    if (row?.series) label.style.lineHeight = label.style.height;
     return label;
   }
 

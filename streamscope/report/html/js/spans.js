@@ -11,7 +11,7 @@ export function lowerBound(sorted, value, low = 0, high = sorted.length) {
 }
 
 export class Spans {
-  /** @type {Int32Array | undefined} */
+  /** @type {{ weights: Float32Array, spans: Int32Array } | undefined} */
   #tree;
   /** @type {Float64Array | undefined} */
   #sums;
@@ -40,13 +40,13 @@ export class Spans {
   /** The longest span, or the highest, of those from `from` up to `to`. @param {number} from @param {number} to */
   heaviest(from, to) {
     if (to - from === 1) return from;
-    const tree = (this.#tree ??= this.#buildTree());
-    let best = from;
-    for (let left = from + this.length, right = to + this.length; left < right; left >>= 1, right >>= 1) {
-      if (left & 1) best = this.#heavier(best, tree[left++]);
-      if (right & 1) best = this.#heavier(best, tree[--right]);
+    const { weights, spans } = (this.#tree ??= this.#buildTree());
+    let best = from + this.length;
+    for (let left = best, right = to + this.length; left < right; left = (left + 1) >> 1, right >>= 1) {
+      if (left & 1 && weights[left] > weights[best]) best = left;
+      if (right & 1 && weights[right - 1] > weights[best]) best = right - 1;
     }
-    return best;
+    return best < this.length ? spans[best] : best - this.length;
   }
 
   /** Duration times height, summed over the spans from `from` up to `to`. @param {number} from @param {number} to */
@@ -94,17 +94,17 @@ export class Spans {
     return this.values ? this.values[i] : 1;
   }
 
-  /** @param {number} a @param {number} b */
-  #heavier(a, b) {
-    const { start, end, values } = this;
-    return (values ? values[b] > values[a] : end[b] - start[b] > end[a] - start[a]) ? b : a;
-  }
-
+  /** Nodes keep their weight, in single precision, so that a query touches little memory. */
   #buildTree() {
-    const tree = new Int32Array(2 * this.length);
-    for (let i = 0; i < this.length; i++) tree[this.length + i] = i;
-    for (let i = this.length - 1; i > 0; i--) tree[i] = this.#heavier(tree[2 * i], tree[2 * i + 1]);
-    return tree;
+    const { start, end, values, length } = this;
+    const [weights, spans] = [new Float32Array(2 * length), new Int32Array(length)];
+    for (let i = 0; i < length; i++) weights[length + i] = values ? values[i] : end[i] - start[i];
+    for (let node = length - 1; node > 0; node--) {
+      const child = weights[2 * node + 1] > weights[2 * node] ? 2 * node + 1 : 2 * node;
+      weights[node] = weights[child];
+      spans[node] = child < length ? spans[child] : child - length;
+    }
+    return { weights, spans };
   }
 
   #buildSums() {
