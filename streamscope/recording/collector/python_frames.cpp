@@ -66,8 +66,9 @@ PythonFrames::PythonFrames() {
   const char* version = get_version();
   int minor = 0;
   sscanf(version, "3.%d", &minor);
-  // These two builds lay their objects out differently.
-  bool usual_build = !strstr(version, "free-threading") && !dlsym(RTLD_DEFAULT, "_Py_ForgetReference");
+  // Free-threaded builds lay their objects out differently, as did reference-tracing ones before 3.13.
+  bool traces_references = minor < 13 && dlsym(RTLD_DEFAULT, "_Py_ForgetReference");
+  bool usual_build = !strstr(version, "free-threading") && !traces_references;
   code_type_ = dlsym(RTLD_DEFAULT, "PyCode_Type");
   if (usual_build && code_type_ && resolve(RTLD_DEFAULT, "PyGILState_GetThisThreadState", thread_state_) &&
       resolve(RTLD_DEFAULT, "Py_IsInitialized", is_initialised_) &&
