@@ -1,0 +1,99 @@
+import re
+import shlex
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamscope.cli.comparing import ComparingOptions, comparing_options, report_comparison
+from streamscope.cli.output import force_option, tell
+from streamscope.cli.record import light_option
+from streamscope.cli.selection import selection_options
+from streamscope.errors import StreamscopeError
+
+if TYPE_CHECKING:
+    from streamscope.analysis.selection import Selection
+
+
+@click.command("ab")
+@click.argument("lines", metavar="'OLD COMMAND' 'NEW COMMAND'...", nargs=-1, required=True)
+@click.option(
+    "--repeat", type=click.IntRange(1), default=10, show_default=True, metavar="N", help="Runs a side."
+)
+@click.option(
+    "--warmup", type=click.IntRange(0), default=1, show_default=True, metavar="N", help="Runs to discard."
+)
+@light_option
+@click.option(
+    "--metrics", metavar="FILE|-", help="Run untraced, and read the timings written there or to stdout."
+)
+@click.option("--name", "names", multiple=True, help="A name for each command, in order.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="For the runs.  [default: ab-DATE-TIME]",
+)
+@selection_options
+@comparing_options
+@force_option
+def command(
+    lines: tuple[str, ...],
+    repeat: int,
+    warmup: int,
+    light: bool,
+    metrics: str | None,
+    names: tuple[str, ...],
+    output: Path | None,
+    selection: "Selection",
+    comparing: ComparingOptions,
+    force: bool,
+) -> None:
+    """Run commands interleaved in random order, and compare them.
+
+    Each command is one quoted argument, which the shell runs.
+    """
+    import random
+
+    from streamscope.api.sides import resolve_sides
+    from streamscope.experiment.ab import make_folders, run_interleaved, schedule
+    from streamscope.experiment.probes import OwnTimings, Tracing
+    from streamscope.recording.process import SIGNAL_STATUS, Launcher
+    from streamscope.recording.settings import Settings
+
+    commands = {side: ["sh", "-c", line] for side, line in zip(_sides(lines, names), lines, strict=True)}
+    if metrics is not None and (light or selection.within or selection.stages):
+        raise StreamscopeError("--metrics runs untraced; drop it, or --light, --within and --stage")
+    comparing.check_output(force)
+    folder = output or Path(time.strftime("ab-%Y%m%d-%H%M%S"))
+    with Launcher() as launcher:
+        if metrics is None:
+            probe: Tracing | OwnTimings = Tracing(Settings(light), launcher)
+        else:
+            probe = OwnTimings(None if metrics == "-" else Path(metrics), launcher)
+        make_folders(folder, list(commands), overwrite=force)
+        turns = list(schedule(list(commands), repeat, warmup, random.Random()))
+        outcome = run_interleaved(commands, turns, probe, launcher, folder, tell)
+    if any(outcome.finished.values()):
+        again = shlex.join(["streamscope", "compare", *(str(folder / side) for side in commands)])
+        tell(f"saved {sum(outcome.finished.values())} runs; to compare them again: {again}")
+    if outcome.failure:
+        raise StreamscopeError(outcome.failure)
+    if launcher.interrupted_by:
+        raise SystemExit(SIGNAL_STATUS + launcher.interrupted_by)
+    report_comparison(resolve_sides([f"{side}={folder / side}" for side in commands], selection), comparing)
+
+
+def _sides(lines: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(lines) < 2:
+        raise StreamscopeError("ab needs two commands or more; quote each: streamscope ab './old' './new'")
+    if not names:
+        return ("old", "new", *(f"new{number}" for number in range(2, len(lines))))
+    if len(set(names)) != len(lines) or len(names) != len(lines):
+        raise StreamscopeError(f"--name: there are {len(lines)} commands; give each a name of its own")
+    for name in names:
+        if not re.fullmatch(r"\w[\w .+-]*", name):
+            raise StreamscopeError(f"--name {name}: cannot name a folder; use letters, digits and . _ + -")
+    return names

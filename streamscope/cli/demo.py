@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import click
+
+from streamscope.cli.comparing import ComparingOptions, report_comparison
+from streamscope.cli.output import force_option, tell
+
+
+@click.command("demo")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    default="streamscope-demo.html",
+    show_default=True,
+    help="The report.",
+)
+@force_option
+def command(output: Path, force: bool) -> None:
+    """Compare three variants of a track finder, and write the report.
+
+    With a GPU they are recorded now. Without one, bundled real recordings are used.
+    """
+    from streamscope.analysis.selection import Selection
+    from streamscope.api.sides import resolve_sides
+    from streamscope.experiment import demo
+
+    comparing = ComparingOptions(html=output, top=5)
+    comparing.check_output(force)
+    if reason := demo.why_not_live():
+        recordings = demo.bundled_variants()
+        tell(f"cannot record here: {reason} (see streamscope doctor)")
+        tell(f"using bundled recordings from an {recordings[0].runs[0].facts.devices[0].name}")
+    else:
+        recordings = demo.record_variants(tell)
+    report_comparison(resolve_sides(recordings, Selection()), comparing)

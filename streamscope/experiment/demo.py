@@ -1,0 +1,55 @@
+"""The demo's recordings of the tracking workload: made here, or bundled."""
+
+import random
+import sys
+import tempfile
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import streamscope
+from streamscope.errors import StreamscopeError
+from streamscope.experiment.ab import make_folders, run_interleaved, schedule
+from streamscope.experiment.probes import Tracing
+from streamscope.files import read_content
+from streamscope.recording.checkup import check_tracing
+from streamscope.recording.process import Launcher
+from streamscope.recording.settings import Settings
+from streamscope.trace.model import Recording
+from streamscope.trace.storage import read_runs
+
+VARIANTS = ("serial", "streams", "pooled")
+_RUNS = 5
+
+
+def why_not_live() -> str | None:
+    if failed := next((check for check in check_tracing() if not check.works), None):
+        return failed.detail.partition(";")[0]
+    return None if find_spec("cupy") else "CuPy is not installed"
+
+
+def record_variants(progress: Callable[[str], None]) -> list[Recording]:
+    workload = [sys.executable, "-m", "streamscope", "workload", "tracking", "--variant"]
+    commands = {variant: [*workload, variant] for variant in VARIANTS}
+    turns = list(schedule(VARIANTS, _RUNS, 0, random.Random()))
+    with tempfile.TemporaryDirectory(prefix="streamscope-") as scratch, Launcher() as launcher:
+        folder = Path(scratch)
+        make_folders(folder, VARIANTS, overwrite=False)
+        outcome = run_interleaved(commands, turns, Tracing(Settings(), launcher), launcher, folder, progress)
+        if launcher.interrupted_by:
+            raise KeyboardInterrupt
+        if outcome.failure:
+            raise StreamscopeError(outcome.failure)
+        return [_read(variant, sorted((folder / variant).iterdir())) for variant in VARIANTS]
+
+
+def bundled_variants() -> list[Recording]:
+    # An editable install keeps them in another folder of the package than the sources.
+    for folder in (Path(entry, "samples") for entry in streamscope.__path__):
+        if folder.is_dir():
+            return [_read(variant, [folder / f"tracking-{variant}.json.gz"]) for variant in VARIANTS]
+    raise StreamscopeError("this install lacks the sample recordings; install streamscope again")
+
+
+def _read(label: str, paths: list[Path]) -> Recording:
+    return Recording(tuple(run for path in paths for run in read_runs(read_content(path)).runs), label)

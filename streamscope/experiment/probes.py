@@ -1,0 +1,89 @@
+"""The two ways to measure one run: trace it, or read the timings that it reports itself."""
+
+import itertools
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+from streamscope.errors import StreamscopeError
+from streamscope.files import Content, atomic_write
+from streamscope.formats.detect import read
+from streamscope.recording.process import Launcher
+from streamscope.recording.runner import Recorder
+from streamscope.recording.settings import Settings
+from streamscope.trace.storage import write_runs
+
+# Our stdout is for results, so the commands' goes with the progress.
+_STDERR = 2
+
+
+class Tracing:
+    def __init__(self, settings: Settings, launcher: Launcher) -> None:
+        settings.variables(Path())  # refuses a machine that cannot record before anything is changed
+        self._launcher = launcher
+        self._recorder = Recorder(settings, launcher, stdout=_STDERR)
+
+    def run(self, command: Sequence[str], save_as: Path | None) -> None:
+        run = self._recorder.run(command)
+        _check_finished(run.status, self._launcher)
+        if run.trace is None:
+            raise StreamscopeError(f"nothing was recorded: {run.why_empty}")
+        if save_as:
+            write_runs([run.trace], save_as.with_suffix(".json.gz"))
+
+
+class OwnTimings:
+    """Takes from `file`, or from stdout if that is None, only what each run wrote."""
+
+    def __init__(self, file: Path | None, launcher: Launcher) -> None:
+        self._file, self._launcher = file, launcher
+
+    def run(self, command: Sequence[str], save_as: Path | None) -> None:
+        try:
+            content = self._printed(command) if self._file is None else self._written(command, self._file)
+        except OSError as error:
+            raise StreamscopeError(
+                f"{error.filename}: cannot be read ({error.strerror}); check --metrics"
+            ) from None
+        read(content)  # so that output in no known format stops the first run, not the comparison
+        if save_as:
+            with atomic_write(save_as.with_suffix(".txt")) as saved:
+                saved.write(content.data)
+
+    def _launch(self, command: Sequence[str], stdout: IO[bytes] | int) -> None:
+        _check_finished(self._launcher.run(command, {}, stdout), self._launcher)
+
+    def _printed(self, command: Sequence[str]) -> Content:
+        with tempfile.TemporaryFile() as output:
+            self._launch(command, output)
+            output.seek(0)
+            return Content("the command's output", output.read())
+
+    def _written(self, command: Sequence[str], file: Path) -> Content:
+        before, stamp = (file.read_bytes(), _stamp(file)) if file.exists() else (b"", None)
+        self._launch(command, _STDERR)
+        if not file.exists() or _stamp(file) == stamp:
+            raise StreamscopeError(f"{file}: the command did not write it; name the file that it writes")
+        return Content(str(file), new_part(before, file.read_bytes()))
+
+
+def new_part(before: bytes, after: bytes) -> bytes:
+    """What was appended, under the file's heading, which may hold the units. All, if it was rewritten."""
+    if len(after) == len(before) or not after.startswith(before):
+        return after
+    lines = before.splitlines(keepends=True)
+    heading = b"".join(itertools.takewhile(lambda line: not re.search(rb"\d", line), lines))
+    appended = after[len(before) :]
+    return appended if appended.startswith(heading) else heading + appended
+
+
+def _stamp(file: Path) -> tuple[int, int, int]:
+    status = file.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _check_finished(status: int, launcher: Launcher) -> None:
+    if status or launcher.interrupted_by:
+        raise StreamscopeError(f"the command ended with status {status}; make it succeed on its own first")
