@@ -37,8 +37,8 @@ def concurrency(work: pd.DataFrame, resolution: int) -> Series:
 
     def mean(values: npt.ArrayLike) -> Floats:
         area = np.append(0, np.cumsum(np.diff(edges) * np.asarray(values)))
-        gained: Floats = np.diff(np.interp(coarse - edges[0], edges - edges[0], area))
-        return gained / np.diff(coarse)
+        means: Floats = np.diff(np.interp(coarse - edges[0], edges - edges[0], area)) / np.diff(coarse)
+        return means
 
     means = mean(level)
     shown = means > 0
