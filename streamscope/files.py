@@ -3,16 +3,21 @@
 import gzip
 import os
 import secrets
+import stat
+import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import IO, cast
 
 from streamscope.errors import StreamscopeError
 
-MAX_BYTES = 8 << 30
+MAX_BYTES = 8 << 30  # of a file that is read into memory, after decompression
+MAX_EXPANSION = 250  # traces shrink 10 to 50 times under gzip, and a run of one byte 1,000 times
+EXPANSION_CHECKED_FROM = 256 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK_BYTES = 1 << 20
 
@@ -26,39 +31,116 @@ class Content:
     cut_short: bool = False
 
 
+class Input:
+    """An open file or pipe. Its first MiB, in `start`, tells whether and how to take the rest, once."""
+
+    def __init__(self, path: Path, file: BufferedReader) -> None:
+        self._path, self._file = path, file
+        self._gzip = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else None
+        self._is_plain_file = self._gzip is None and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        self._cut_short = False
+        self.start = Content(str(path), self._next_block(), self._cut_short)
+        if not self.start.data:
+            raise self._empty()
+
+    def content(self) -> Content:
+        if self._is_plain_file:
+            self._check_size(os.fstat(self._file.fileno()).st_size, MAX_BYTES)
+            with _reading(self._path):
+                self._file.raw.seek(0)
+                data = self._file.raw.readall()
+        else:
+            buffer = BytesIO()
+            buffer.writelines(self._blocks(MAX_BYTES))
+            data = buffer.getvalue()
+        if data.isspace():
+            raise self._empty()
+        return Content(self.start.name, data, self._cut_short)
+
+    @contextmanager
+    def on_disk(self, max_bytes: int) -> Iterator[Path]:
+        """The file itself, or a temporary copy if it is gzipped or a pipe."""
+        if self._is_plain_file:
+            self._check_size(os.fstat(self._file.fileno()).st_size, max_bytes)
+            yield self._path
+            return
+        with scratch_folder(self.start.name) as folder:
+            with (folder / "unpacked").open("wb") as copy:
+                copy.writelines(self._blocks(max_bytes))
+            yield folder / "unpacked"
+
+    def _blocks(self, max_bytes: int) -> Iterator[bytes]:
+        block, size = self.start.data, 0
+        while block:
+            size += len(block)
+            self._check_size(size, max_bytes)
+            yield block
+            block = self._next_block()
+
+    def _next_block(self) -> bytes:
+        pieces, missing = [], _BLOCK_BYTES
+        with _reading(self._path):
+            try:
+                while (
+                    missing and not self._cut_short and (piece := (self._gzip or self._file).read1(missing))
+                ):
+                    pieces.append(piece)
+                    missing -= len(piece)
+            except EOFError:
+                self._cut_short = True
+        return b"".join(pieces)
+
+    def _check_size(self, size: int, max_bytes: int) -> None:
+        if size > max_bytes:
+            raise StreamscopeError(
+                f"{self._path}: holds more than {max_bytes >> 30} GiB; record a shorter part"
+            )
+        watched = self._gzip and size > EXPANSION_CHECKED_FROM and self._file.seekable()
+        if watched and size > MAX_EXPANSION * self._file.tell():
+            raise StreamscopeError(
+                f"{self._path}: unpacks to more than {MAX_EXPANSION} times its size, which no trace does; "
+                "gunzip it first if you trust it"
+            )
+
+    def _empty(self) -> StreamscopeError:
+        return StreamscopeError(
+            f"{self._path}: the file is empty; check that the program that wrote it finished"
+        )
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[Input]:
+    with ExitStack() as stack:
+        with _reading(path):
+            opened = Input(path, stack.enter_context(path.open("rb")))
+        yield opened
+
+
 def read_content(path: Path) -> Content:
+    with open_input(path) as opened:
+        return opened.content()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            if file.peek(2)[:2] == _GZIP_MAGIC:
-                content = _decompress(str(path), file)
-            else:
-                _check_size(str(path), os.fstat(file.fileno()).st_size)
-                content = Content(str(path), file.read())
+        yield
     except (gzip.BadGzipFile, zlib.error) as error:
         raise StreamscopeError(f"{path}: the gzip data is damaged ({error}); copy the file again") from None
     except OSError as error:
         raise StreamscopeError(f"{path}: cannot be read ({error.strerror}); check the path") from None
-    if not content.data or content.data.isspace():
-        raise StreamscopeError(f"{path}: the file is empty; check that the program that wrote it finished")
-    return content
 
 
-def _decompress(name: str, file: IO[bytes]) -> Content:
-    blocks, size, cut_short = [], 0, False
-    with gzip.GzipFile(fileobj=file) as stream:
-        try:
-            while block := stream.read1(_BLOCK_BYTES):
-                size += len(block)
-                _check_size(name, size)
-                blocks.append(block)
-        except EOFError:
-            cut_short = True
-    return Content(name, b"".join(blocks), cut_short)
-
-
-def _check_size(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise StreamscopeError(f"{name}: holds more than {MAX_BYTES >> 30} GiB; record a shorter part")
+@contextmanager
+def scratch_folder(name: str) -> Iterator[Path]:
+    """A temporary folder for work on the input called `name`."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="streamscope-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise StreamscopeError(
+            f"{name}: cannot be unpacked ({error.strerror}); set TMPDIR to a folder with room"
+        ) from None
 
 
 def check_writable(path: Path, *, overwrite: bool) -> None:

@@ -5,26 +5,30 @@ from collections.abc import Callable
 from pathlib import Path
 
 from streamscope.errors import StreamscopeError
-from streamscope.files import Content, read_content
+from streamscope.files import Content, open_input
 from streamscope.formats import (
     ffmpeg,
     gbench,
     gbench_text,
     hyperfine,
+    nsys,
     nvbench,
     pytest_benchmark,
     smi_monitor,
     smi_query,
     value_table,
 )
+from streamscope.formats.limits import MAX_NAME_LENGTH
 from streamscope.formats.text import as_utf8, refusal, start_of
 from streamscope.trace import storage
 from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Recording
 
+_Reader = Callable[[Content], Recording | Measurements]
+
 # A test of the decoded start of a file, and the reader of the whole. The first test to pass decides, so
 # the formats that are easiest to mistake come last.
-_FORMATS: tuple[tuple[Callable[[str], bool], Callable[[Content], Recording | Measurements]], ...] = (
+_FORMATS: tuple[tuple[Callable[[str], bool], _Reader], ...] = (
     (nvbench.recognises, nvbench.read),
     (pytest_benchmark.recognises, pytest_benchmark.read),
     (gbench.recognises, gbench.read),
@@ -40,18 +44,36 @@ _SIGNATURE_BYTES = 1 << 14
 
 
 def read_file(path: Path) -> Recording | Measurements:
-    return read(read_content(path))
+    with open_input(path) as opened:
+        if nsys.recognises(opened.start):
+            return _checked(nsys.read(opened), str(path))
+        reader = _reader_for(opened.start)  # first, so that a huge file of another kind is refused at once
+        return _checked(reader(opened.content()), str(path))
 
 
 def read(content: Content) -> Recording | Measurements:
-    """The content may be a file, or what a program printed, its other output included."""
+    """The content may be a text file, or what a program printed, its other output included."""
+    return _checked(_reader_for(content)(content), content.name)
+
+
+def _reader_for(content: Content) -> _Reader:
     if storage.is_trace_file(as_utf8(Content(content.name, content.data[:_SIGNATURE_BYTES]))):
-        return storage.read_runs(as_utf8(content))
+        return lambda whole: storage.read_runs(as_utf8(whole))
     start = start_of(content)
     for recognises, reader in _FORMATS:
         if recognises(start):
-            return reader(content)
+            return reader
     raise _unrecognised(content, start)
+
+
+def _checked(result: Recording | Measurements, name: str) -> Recording | Measurements:
+    for run in result.runs if isinstance(result, Recording) else ():
+        for table in (run.work, run.calls, run.ranges):
+            if max(map(len, table["name"].cat.categories.tolist()), default=0) > MAX_NAME_LENGTH:
+                raise StreamscopeError(
+                    f"{name}: has a name of more than {MAX_NAME_LENGTH:,} characters; shorten it"
+                )
+    return result
 
 
 def _unrecognised(content: Content, start: str) -> StreamscopeError:

@@ -1,0 +1,144 @@
+"""An export as one trace, with its facts and what it lacks."""
+
+import re
+from datetime import UTC, datetime
+from itertools import count, takewhile
+
+import numpy as np
+import pandas as pd
+
+from streamscope.errors import StreamscopeError
+from streamscope.formats.nsys.calls import Calls
+from streamscope.formats.nsys.caveats import gaps, losses, profiler_warnings
+from streamscope.formats.nsys.database import NO_TIME, Database, Records, damaged, select
+from streamscope.formats.nsys.places import Places, nvtx_texts
+from streamscope.formats.nsys.records import Events, read_events
+from streamscope.formats.nsys.work import work_table
+from streamscope.trace import tables
+from streamscope.trace.facts import Facts
+from streamscope.trace.linking import pair_key, rows_of
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE, make_table, take, text_from_codes
+
+_COUNTERS = {"GR Active": "sm", "SMs Active": "sm_active", "SM Active": "sm_active"}
+_GPU_IN_METRIC_TYPE = 0xFF
+_TIME_OF_DAY_FROM = 10**17  # nsys export --ts-normalize counts from the Unix epoch
+# torch.autograd.profiler.emit_nvtx numbers each operator, which would make each a stage of its own.
+_OPERATOR_NUMBERS = re.compile(r", ((stashed )?seq|op_id) = \d+|, input_op_ids = \[.*\]")
+
+
+def assemble(database: Database) -> Trace:
+    events, samples = read_events(database), _samples(database)
+    times = [events.work["start"], events.calls["start"], events.ranges["start"], samples["timestamp"]]
+    if not any(map(len, times)) and not events.untimed_work:
+        raise _nothing_in(database)
+    earliest = min((int(starts.min()) for starts in times if len(starts)), default=0)
+    session = int(database.read("TARGET_INFO_SESSION_START_TIME", "utcEpochNs")["utcEpochNs"].max(initial=0))
+    zero = earliest if earliest > _TIME_OF_DAY_FROM else min(earliest, 0)
+
+    places = Places(database, events, samples["gpu"])
+    calls = Calls(database, events)
+    calls_table, frames = calls.tables(zero)
+    built = {
+        "work": work_table(database, events.work, calls.launches, zero),
+        "calls": calls_table,
+        "ranges": _ranges_table(database, events, places, zero),
+        "counters": make_table(
+            tables.COUNTERS,
+            time=samples["timestamp"] - zero,
+            name=text_from_codes(samples["counter"], list(_COUNTERS.values())),
+            value=samples["value"],
+            device=rows_of(samples["gpu"], places.gpu_ids),
+        ),
+        "frames": frames,
+        "streams": places.streams,
+        "threads": places.threads,
+    }
+    facts = _facts(database, events, places, calls, built, session)
+    return Trace(facts=facts, origin_ns=zero if zero > 0 else session + zero, **built)
+
+
+def _facts(
+    database: Database,
+    events: Events,
+    places: Places,
+    calls: Calls,
+    built: dict[str, pd.DataFrame],
+    session: int,
+) -> Facts:
+    launched = calls.having("launch", "graph_launch", "async_copy", "blocking_copy", "memset").any()
+    sees_gpu = len(built["work"]) or events.untimed_work or (len(built["calls"]) and not launched)
+    command, system = _command(database), database.settings("TARGET_INFO_SYSTEM_ENV")
+    dropped, remarks = profiler_warnings(database)
+    lost = [*dict.fromkeys(database.damage), *dropped, *losses(events, calls)]
+    rank, *other_ranks = {process.rank for process in places.processes} or {None}
+    return Facts(
+        source="Nsight Systems",
+        mode="full" if sees_gpu else "light",
+        command=command,
+        started=datetime.fromtimestamp(session // 10**9, UTC).isoformat() if session else None,
+        driver=system.get("NvDriverVersion") or None,
+        devices=places.devices,
+        processes=places.processes,
+        labels={} if rank is None or other_ranks else {"rank": rank},
+        untimed=events.untimed_work,
+        complete=not lost,
+        warnings=(*lost, *remarks, *gaps(events, calls, built, sees_gpu=bool(sees_gpu))),
+    )
+
+
+def _nothing_in(database: Database) -> StreamscopeError:
+    if database.damage:
+        return damaged(database.name)
+    if database.has("StringIds"):
+        cause, remedy = "holds no CUDA or NVTX events", "profile with nsys profile --trace=cuda,nvtx"
+    else:
+        cause, remedy = "is an SQLite database, but not from Nsight Systems", "give the output of nsys export"
+    return StreamscopeError(f"{database.name}: {cause}; {remedy}")
+
+
+def _command(database: Database) -> tuple[str, ...]:
+    capture = database.settings("META_DATA_CAPTURE")
+    if not capture.get("PROCESS_0:COMMAND"):
+        return ()
+    arguments = takewhile(capture.__contains__, (f"PROCESS_0:ARGUMENT_{number}" for number in count()))
+    return (capture["PROCESS_0:COMMAND"], *(capture[name] for name in arguments))
+
+
+def _ranges_table(database: Database, events: Events, places: Places, zero: int) -> pd.DataFrame:
+    ranges, created = events.ranges, events.domains
+    names = nvtx_texts(database, ranges)
+    labels = [_OPERATOR_NUMBERS.sub("", name) or "unnamed range" for name in names.categories.tolist()]
+    created_keys = pair_key(places.process_of_threads(created["globalTid"]), created["domainId"])
+    known = dict(zip(created_keys.tolist(), nvtx_texts(database, created), strict=True))
+    domain, keys = pd.factorize(pair_key(ranges["process"], np.maximum(ranges["domainId"], 0)))
+    numbers = (keys & 0xFFFFFFFF).tolist()
+    domains = [
+        known.get(key, f"domain {n}") if n else "" for key, n in zip(keys.tolist(), numbers, strict=True)
+    ]
+    return make_table(
+        tables.RANGES,
+        start=ranges["start"] - zero,
+        end=ranges["end"] - zero,
+        name=text_from_codes(names.codes, labels),
+        thread=ranges["thread"],
+        domain=text_from_codes(domain, domains),
+    )
+
+
+def _samples(database: Database) -> Records:
+    """The GPU metrics that mean the same as one of our counters."""
+    metrics = database.read("TARGET_INFO_GPU_METRICS", "typeId metricId", "metricName")
+    names = pd.Index([name.removesuffix(" [Throughput %]") for name in metrics["metricName"]], dtype=object)
+    metrics["counter"] = pd.Index(list(_COUNTERS), dtype=object).get_indexer(names)
+    metrics = select(metrics, metrics["counter"] != NONE)
+    wanted = ", ".join(map(str, metrics["metricId"].tolist()))
+    samples = database.read("GPU_METRICS", "timestamp typeId metricId value", where=f"metricId IN ({wanted})")
+    keys = [
+        pair_key(source["typeId"] & _GPU_IN_METRIC_TYPE, source["metricId"]) for source in (samples, metrics)
+    ]
+    samples["counter"] = take(metrics["counter"], rows_of(*keys))
+    samples["gpu"] = samples["typeId"] & _GPU_IN_METRIC_TYPE
+    return select(
+        samples, (samples["counter"] != NONE) & (samples["value"] >= 0) & (samples["timestamp"] > NO_TIME)
+    )

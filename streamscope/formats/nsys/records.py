@@ -1,0 +1,109 @@
+"""The event tables of an export, in Nsight's own ids and times, with the untimed records taken out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamscope.formats.nsys.database import NO_TIME, Database, Records, select, stack
+from streamscope.trace.intervals import Flags
+from streamscope.trace.tables import NONE, Ints
+
+WORK_KINDS = ("kernel", "copy", "memset", "graph")
+ID_BITS = 24  # a global id is a machine, then a pid and a thread id of this size each
+NOT_APPLICABLE = 0xFFFFFFFF
+
+_PLACE = "globalPid deviceId contextId streamId correlationId"
+_WORK_TABLES = {
+    "KERNEL": "demangledName shortName gridX gridY gridZ blockX blockY blockZ registersPerThread "
+    "staticSharedMemory dynamicSharedMemory",
+    "MEMCPY": "bytes copyKind srcKind dstKind",
+    "MEMSET": "bytes memKind",
+    "GRAPH_TRACE": "",
+}
+_CALL_COLUMNS = "start end globalTid correlationId nameId returnValue callchainId"
+_RANGE_TYPES = (59, 60, 70, 71)  # push/pop and start/end, from NVTX and from its text files
+_DOMAIN_CREATION, _THREAD_NAMING = 75, 39
+_EARLIEST, _LATEST = -(10**15), 1 << 62  # a missing time, shifted by the session's start, lies decades back
+
+
+@dataclass(frozen=True)
+class Events:
+    """All but `domains` and `thread_names` have a `process` column: the global id without its thread."""
+
+    work: Records
+    calls: Records
+    syncs: Records
+    event_records: Records
+    allocations: Records
+    ranges: Records
+    domains: Records
+    thread_names: Records
+    untimed_work: int
+    untimed_on_host: int
+    unclosed_ranges: int
+
+
+def read_events(database: Database) -> Events:
+    work = stack([_work_of_kind(database, kind) for kind in range(len(WORK_KINDS))])
+    calls = stack(
+        [database.read(f"CUPTI_ACTIVITY_KIND_{api}", _CALL_COLUMNS) for api in ("RUNTIME", "DRIVER")]
+    )
+    nvtx = database.read("NVTX_EVENTS", "start end eventType globalTid textId domainId", "text")
+    if not (nvtx["eventType"] != NONE).any():
+        nvtx["eventType"][nvtx["end"] != NO_TIME] = _RANGE_TYPES[0]
+    ranges = select(nvtx, np.isin(nvtx["eventType"], _RANGE_TYPES))
+    unclosed = (ranges["end"] == NO_TIME) & (ranges["start"] > _EARLIEST)
+    ends = [records["end"][_is_timed(records)] for records in (work, calls, ranges)]
+    last = max(times.max(initial=NO_TIME) for times in (*ends, ranges["start"][unclosed]))
+    ranges["end"][unclosed] = last
+    untimed = [int(np.count_nonzero(~_is_timed(records))) for records in (work, calls, ranges)]
+    work, calls, ranges = _timed_in_order(work), _timed_in_order(calls), _timed_in_order(ranges)
+
+    calls["process"], ranges["process"] = calls["globalTid"] >> ID_BITS, ranges["globalTid"] >> ID_BITS
+    syncs, event_records = (
+        database.read(f"CUPTI_ACTIVITY_KIND_{kind}", f"{_PLACE} eventId eventSyncId")
+        for kind in ("SYNCHRONIZATION", "CUDA_EVENT")
+    )
+    allocations = database.read("CUDA_GPU_MEMORY_USAGE_EVENTS", f"{_PLACE} address bytes")
+    on_gpu = (work, syncs, event_records, allocations)
+    for records in on_gpu:
+        records["process"] = _processes(records.pop("globalPid"), calls["process"])
+        for column in ("deviceId", "contextId", "streamId"):
+            records[column][(records[column] >= NOT_APPLICABLE) | (records[column] < 0)] = NONE
+    return Events(
+        work=work,
+        calls=calls,
+        syncs=syncs,
+        event_records=event_records,
+        allocations=allocations,
+        ranges=ranges,
+        domains=select(nvtx, nvtx["eventType"] == _DOMAIN_CREATION),
+        thread_names=select(nvtx, nvtx["eventType"] == _THREAD_NAMING),
+        untimed_work=untimed[0],
+        untimed_on_host=untimed[1] + untimed[2],
+        unclosed_ranges=int(np.count_nonzero(unclosed)),
+    )
+
+
+def _work_of_kind(database: Database, kind: int) -> Records:
+    table, columns = list(_WORK_TABLES.items())[kind]
+    records = database.read(f"CUPTI_ACTIVITY_KIND_{table}", f"start end {_PLACE} {columns}")
+    return records | {"kind": np.full(len(records["start"]), kind, dtype=np.int8)}
+
+
+def _is_timed(records: Records) -> Flags:
+    start, end = records["start"], records["end"]
+    return (start > _EARLIEST) & (start <= end) & (end < _LATEST) & ((start != 0) | (end != 0))
+
+
+def _timed_in_order(records: Records) -> Records:
+    """Empties its argument as it goes, so that a large table is never held twice."""
+    rows = np.flatnonzero(_is_timed(records))
+    rows = rows[np.argsort(records["start"][rows], kind="stable")]
+    return {name: records.pop(name)[rows] for name in list(records)}
+
+
+def _processes(global_ids: Ints, callers: Ints) -> Ints:
+    """Old exports do not say whose a GPU record is, which matters only if several processes made calls."""
+    only_caller = callers[0] if len(callers) and (callers == callers[0]).all() else NONE
+    return np.where(global_ids == NONE, only_caller, global_ids >> ID_BITS)
