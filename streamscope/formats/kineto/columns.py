@@ -1,0 +1,196 @@
+"""Batches of events to integer columns, one set for each kind of event."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from msgspec import Raw, structs
+
+from streamscope.formats.kineto.events import ABSENT, NO_ARGS, Args, Event, Id
+from streamscope.formats.kineto.numbers import NO_TIME, integers, nanoseconds, triples
+from streamscope.trace.intervals import Flags
+from streamscope.trace.tables import Ints
+
+Columns = dict[str, Ints]
+_FEWEST_EVENTS = 2000  # below this, NumPy's cost per call shows
+
+
+class Kind(IntEnum):
+    KERNEL = 0
+    COPY = auto()
+    MEMSET = auto()
+    GRAPH = auto()
+    RUNTIME = auto()
+    DRIVER = auto()
+    SYNC = auto()
+    RANGE = auto()
+    OPERATOR = auto()
+    PYTHON = auto()
+    METADATA = auto()
+    HALF = auto()  # a begin or an end
+    UNKNOWN = auto()
+    IGNORED = auto()
+
+
+_CATEGORIES = {
+    Kind.KERNEL: "(gpu_|concurrent_)?kernel",
+    Kind.COPY: "(gpu_)?memcpy",
+    Kind.MEMSET: "(gpu_)?memset",
+    Kind.GRAPH: "(gpu_|cuda_)?graph",
+    Kind.RUNTIME: "(cuda_|hip_)?runtime",
+    Kind.DRIVER: "(cuda_)?driver",
+    Kind.SYNC: "cuda_sync",
+    Kind.RANGE: "user_annotation",
+    Kind.OPERATOR: "cpu_op|operator",
+    Kind.PYTHON: "python_function",
+    Kind.IGNORED: "trace|gpu_user_annotation|overhead|cuda_event|cuda_profiler_range|cpu_instant_event",
+}
+_PLACE = ("correlation", "device", "context", "stream")
+# For each set of columns, its first and last kind and the arguments that it keeps.
+_SETS = {
+    "work": (Kind.KERNEL, Kind.GRAPH, (*_PLACE, "grid", "block", "registers", "shared_bytes", "bytes")),
+    "calls": (Kind.RUNTIME, Kind.DRIVER, ("correlation",)),
+    "syncs": (Kind.SYNC, Kind.SYNC, (*_PLACE, "wait_on_stream", "record")),
+    "scopes": (Kind.RANGE, Kind.PYTHON, ("stack",)),
+}
+
+
+class Codes(dict[Any, int]):
+    """Looks a column up at C speed, calling `first_time` once for each new key."""
+
+    def __init__(self, first_time: Callable[[Any], int] | None = None) -> None:
+        self._first_time = first_time or (lambda _: len(self))
+
+    def __missing__(self, key: Hashable) -> int:
+        code = self[key] = self._first_time(key)
+        return code
+
+    def of(self, keys: Iterable[Any], count: int) -> Ints:
+        return np.fromiter(map(self.__getitem__, keys), dtype=np.int64, count=count)
+
+
+@dataclass
+class Collected:
+    """The columns "name" and "stack" hold codes of `names`, and "lane" those of `lanes`: (pid, tid)."""
+
+    sets: dict[str, Columns] = field(default_factory=dict)
+    names: Codes = field(default_factory=Codes)
+    lanes: Codes = field(default_factory=Codes)
+    labels: dict[tuple[Id, Id, Id], str] = field(default_factory=dict)  # by metadata name, pid and tid
+    unknown: Counter[str] = field(default_factory=Counter)  # by category
+    stray_ends: int = 0
+
+
+def at(columns: Columns, rows: Ints | Flags) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def collect(batches: Iterable[list[Event]]) -> Collected:
+    collector = _Collector()
+    for events in _joined(batches):
+        collector.add(events)
+    collector.add(collector.paired_halves())
+    return collector.finish()
+
+
+def _joined(batches: Iterable[list[Event]]) -> Iterator[list[Event]]:
+    events: list[Event] = []
+    for batch in batches:
+        events += batch
+        if len(events) >= _FEWEST_EVENTS:
+            yield events
+            events = []
+    yield events
+
+
+def _kind_of(phase_and_category: tuple[str | None, str | None]) -> Kind:
+    phase, category = (text or "" for text in phase_and_category)
+    if phase in ("M", "m"):
+        return Kind.METADATA
+    words = category.lower().replace(" ", "").split(",")
+    known = (kind for word in words for kind, names in _CATEGORIES.items() if re.fullmatch(names, word))
+    kind = next(known, Kind.UNKNOWN)
+    if phase in ("B", "E", "b", "e"):
+        return Kind.HALF
+    # GPU work written as an instant has no duration, and so counts as untimed.
+    return kind if phase in ("X", "x", "") or (phase in ("i", "I") and kind <= Kind.GRAPH) else Kind.IGNORED
+
+
+class _Collector:
+    def __init__(self) -> None:
+        self._found = Collected()
+        self._kinds = Codes(_kind_of)
+        self._parts: dict[str, list[Columns]] = {name: [] for name in _SETS}
+        self._halves: list[Event] = []
+
+    def add(self, batch: list[Event]) -> None:
+        kinds = self._kinds.of(map(attrgetter("ph", "cat"), batch), len(batch))
+        events = np.fromiter(batch, dtype=object, count=len(batch))
+        for name, (first, last, arguments) in _SETS.items():
+            rows = np.flatnonzero((kinds >= first) & (kinds <= last))
+            if len(rows) or not self._parts[name]:
+                columns = self._columns(events[rows].tolist(), arguments)
+                self._parts[name].append(columns | {"kind": kinds[rows].astype(np.int8)})
+        self._halves += events[kinds == Kind.HALF].tolist()
+        self._found.unknown.update(event.cat or "" for event in events[kinds == Kind.UNKNOWN])
+        for event in events[kinds == Kind.METADATA]:
+            if event.args and isinstance(event.args.name, str):
+                self._found.labels[event.name, event.pid, event.tid] = event.args.name
+
+    def _columns(self, events: list[Event], arguments: tuple[str, ...]) -> Columns:
+        columns = {
+            "start": nanoseconds([event.ts for event in events]),
+            "duration": nanoseconds([event.dur for event in events]),
+            "name": self._found.names.of([event.name for event in events], len(events)),
+            "lane": self._found.lanes.of(map(attrgetter("pid", "tid"), events), len(events)),
+        }
+        args = [event.args or NO_ARGS for event in events]
+        for name in arguments:
+            values = list(map(attrgetter(name), args))
+            if name == "stack":
+                columns[name] = self._found.names.of(map(str, values), len(values))
+            else:
+                columns[name] = triples(values) if name in ("grid", "block") else integers(values)
+        return columns
+
+    def paired_halves(self) -> list[Event]:
+        """Whole events from begins and ends. A begin without an end has no duration."""
+        halves, whole = self._halves, []
+        times = nanoseconds([event.ts for event in halves])
+        begun: dict[Hashable, list[tuple[Event, int]]] = defaultdict(list)
+        # An event without a time cannot be sorted, so it stays behind the one before it in the file.
+        previous = np.maximum.accumulate(np.where(times == NO_TIME, 0, np.arange(len(times))))
+        for row in np.argsort(times[previous], kind="stable").tolist():
+            event, time = halves[row], int(times[row])
+            stack = begun[
+                (event.pid, event.tid) if event.ph in ("B", "E") else (event.pid, event.cat, event.id)
+            ]
+            if event.ph in ("B", "b"):
+                whole.append(structs.replace(event, ph="X", dur=ABSENT))
+                stack.append((whole[-1], time))
+            elif stack:
+                _close(*stack.pop(), event, time)
+            else:
+                self._found.stray_ends += 1
+        return whole
+
+    def finish(self) -> Collected:
+        for name, parts in self._parts.items():
+            self._found.sets[name] = {
+                column: np.concatenate([part.pop(column) for part in parts]) for column in list(parts[0])
+            }
+        return self._found
+
+
+def _close(event: Event, start: int, end_event: Event, end: int) -> None:
+    if NO_TIME not in (start, end):
+        event.dur = Raw(b"%d.%03d" % divmod(end - start, 1000))
+    sides = (structs.astuple(args or NO_ARGS) for args in (event.args, end_event.args, NO_ARGS))
+    event.args = Args(
+        *(early if late == absent else late for early, late, absent in zip(*sides, strict=True))
+    )

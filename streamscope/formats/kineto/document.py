@@ -1,0 +1,162 @@
+"""Walks a file's array of events in batches, so that only a few thousand are objects at any time.
+
+A batch ends at a guess of where an event ends, and the parser proves the guess. Where it fails, batches
+shrink until the fault lies in a single event, which is mended or left out.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from streamscope.files import Content
+from streamscope.formats.kineto import repair
+from streamscope.formats.kineto.events import Event
+from streamscope.formats.limits import MAX_NESTING
+from streamscope.formats.text import refusal
+
+BATCH_BYTES = 1 << 20
+_SMALLEST_BATCH = 64
+_BARE_ARRAY = re.compile(rb"(?:%s)?\s*\[" % codecs.BOM_UTF8)
+_NAMED_ARRAY = re.compile(rb'"traceEvents"\s*:\s*\[')
+_SEPARATORS = re.compile(rb"[\s,]*")
+_BETWEEN_OBJECTS = re.compile(rb'\}(?=\s*,\s*\{\s*")')
+_NEXT_EVENT = re.compile(rb'\{\s*"(?:ph|name|cat|pid|tid|ts|dur|args)"\s*:')
+_AFTER_EVENT = re.compile(rb'\}(?=[\s,]*%s|[\s,]*\]\s*(?:,\s*"|\}?\s*\Z))' % _NEXT_EVENT.pattern)
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"(?=\s*[,:}\]])|(?P<listed>,\s*)?(?P<mark>[{}\[\]])|"', re.DOTALL)
+_EVENTS = msgspec.json.Decoder(list[Event])
+_FAULTS = (ValueError, msgspec.DecodeError, RecursionError)
+
+
+class Document:
+    """The other attributes are final once `batches` is exhausted."""
+
+    def __init__(self, content: Content) -> None:
+        self.content = content
+        self.header: dict[str, Any] = {}  # the keys before and after the events
+        self.warnings: list[str] = []
+        self.complete = True
+        self._data = content.data
+        self._mended = self._damaged = 0
+
+    def batches(self) -> Iterator[list[Event]]:
+        data = self._data
+        bare = _BARE_ARRAY.match(data)
+        if not (opening := bare or _NAMED_ARRAY.search(data)):
+            cause = 'this trace has no "traceEvents" array, or is cut short before it'
+            raise refusal(self.content, cause, "export it again")
+        position, size = self._skip_separators(opening.end()), BATCH_BYTES
+        while data[position : position + 1] not in (b"]", b""):
+            if size < _SMALLEST_BATCH:
+                events, position = self._one_event(position)
+                size = _SMALLEST_BATCH
+            elif batch := self._batch(position, size):
+                events, position = batch
+                size = min(2 * size, BATCH_BYTES)
+            else:
+                size //= 8
+                continue
+            yield events
+            position = self._skip_separators(position)
+        self._finish(b"" if bare else data[: opening.end()], data[position:])
+
+    def _skip_separators(self, position: int) -> int:
+        found = _SEPARATORS.match(self._data, position)
+        return found.end() if found else position
+
+    def _batch(self, start: int, size: int) -> tuple[list[Event], int] | None:
+        if not (cut := _BETWEEN_OBJECTS.search(self._data, start + size, start + 2 * size + 4096)):
+            return None
+        events = self._decoded(memoryview(self._data)[start : cut.end()])
+        return None if events is None else (events, cut.end())
+
+    def _decoded(self, events: bytes | memoryview) -> list[Event] | None:
+        text = b"".join((b"[", events, b"]"))
+        try:
+            return _EVENTS.decode(text)
+        except _FAULTS:
+            text, mended = repair.with_strict_tokens(text)
+        try:
+            decoded = _EVENTS.decode(text)
+        except _FAULTS:
+            return None
+        self._mended += mended
+        return decoded
+
+    def _one_event(self, start: int) -> tuple[list[Event], int]:
+        data = self._data
+        if (end := self._end_of_object(start)) and (events := self._decoded(data[start:end])):
+            return events, end
+        if data[start] != ord("{"):
+            self._damaged += 1
+            following = _NEXT_EVENT.search(data, start) or _AFTER_EVENT.search(data, start)
+            closing = data.find(b"]", start)
+            return [], following.start() if following else closing if closing > 0 else len(data)
+        if not end:
+            if not (after := _AFTER_EVENT.search(data, start)):
+                return [], len(data)
+            end = after.end()
+        return self._salvaged(data[start:end]), end
+
+    def _end_of_object(self, start: int) -> int | None:
+        """None as soon as its quotes or brackets prove not to pair up."""
+        open_marks = bytearray()
+        for token in _TOKEN.finditer(self._data, start) if self._data[start] == ord("{") else ():
+            mark = token["mark"]
+            if mark in (b"{", b"["):
+                if token["listed"] and open_marks.endswith(b"{"):
+                    return None
+                open_marks += mark
+                if len(open_marks) > MAX_NESTING:
+                    cause = f"its JSON is nested more than {MAX_NESTING} levels deep"
+                    raise refusal(self.content, cause, "check that it is a torch.profiler trace")
+            elif token[0] == b'"' or (mark and bytes([open_marks.pop()]) + mark not in (b"{}", b"[]")):
+                return None
+            elif not open_marks:
+                return token.end()
+        return None
+
+    def _salvaged(self, event: bytes) -> list[Event]:
+        named = repair.with_escaped_name(event)
+        for text in (repair.without_gaps(event), repair.without_gaps(named), repair.with_numeric_args(named)):
+            before = self._mended
+            events = self._decoded(text)
+            if events and len(events) == 1 and event.count(b'"ph"') <= 1:
+                self._mended = before + 1
+                return events
+        self._damaged += 1
+        return []
+
+    def _finish(self, before: bytes, after: bytes) -> None:
+        """`after` begins with the bracket that closes the events."""
+        closed = after.rstrip().endswith(b"}" if before else b"]")
+        if before:
+            self._read_header(before.removeprefix(codecs.BOM_UTF8), after if closed else b"]}")
+        if self.content.cut_short or not closed:
+            self._lost("the file is cut short, so events after the cut are lost")
+        if _NAMED_ARRAY.search(after) or (not before and _NEXT_EVENT.search(after)):
+            self._lost("more events follow the end of the trace and were left out; give each trace a file")
+        if self._damaged:
+            self._lost(f"damaged parts of the JSON were left out ({self._damaged:,})")
+        if self._mended:
+            self.warnings.append(
+                f"names or arguments that are not valid JSON were mended ({self._mended:,}): "
+                "backslashes, quotes, control characters or stray bytes"
+            )
+
+    def _read_header(self, before: bytes, after: bytes) -> None:
+        for text in (before + after, before + b"]}", b'{"":[' + after):
+            try:
+                found = msgspec.json.decode(repair.without_gaps(repair.with_strict_tokens(text)[0]))
+            except _FAULTS:
+                continue
+            self.header |= found if isinstance(found, dict) else {}
+            if len(text) == len(before) + len(after):
+                return
+        self._lost("the JSON around the events is damaged, so devices, rank or the time base may be unknown")
+
+    def _lost(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.complete = False

@@ -1,0 +1,63 @@
+"""The facts that stand before and after a file's events."""
+
+import re
+from typing import Any
+
+from streamscope.formats.kineto.numbers import integer
+from streamscope.trace.facts import Device
+from streamscope.trace.tables import NONE
+
+Header = dict[str, Any]
+
+_STOPPED_EARLY = re.compile(
+    r"stopped early\? = 1|Exceeded max GPU buffer|Dropped [1-9]\d* activity", re.IGNORECASE
+)
+_SIZES = {
+    "memory_bytes": ("totalGlobalMem",),
+    "sm_count": ("numSms",),
+    "threads_per_sm": ("maxThreadsPerMultiprocessor",),
+    "registers_per_sm": ("regsPerMultiprocessor",),
+    "shared_bytes_per_sm": ("sharedMemPerMultiprocessor", "maxSharedMemoryPerMultiProcessor"),
+}
+
+
+def devices_of(header: Header, indices: list[int]) -> tuple[Device, ...]:
+    listed = header.get("deviceProperties")
+    described = {
+        integer(properties.get("id", position)): properties
+        for position, properties in enumerate(listed if isinstance(listed, list) else ())
+        if isinstance(properties, dict)
+    }
+    return tuple(_device(index, described.get(index, {})) for index in indices)
+
+
+def _device(index: int, properties: dict[str, Any]) -> Device:
+    name = properties.get("name")
+    major, minor = integer(properties.get("computeMajor")), integer(properties.get("computeMinor"))
+    sizes: dict[str, Any] = {
+        field: next((size for key in keys if (size := integer(properties.get(key))) > 0), None)
+        for field, keys in _SIZES.items()
+    }
+    return Device(
+        index=index,
+        name=name if isinstance(name, str) else None,
+        compute_capability=None if NONE in (major, minor) else f"{major}.{minor}",
+        **sizes,
+    )
+
+
+def rank_of(header: Header) -> int | None:
+    info = header.get("distributedInfo")
+    rank = integer(info.get("rank")) if isinstance(info, dict) else NONE
+    return rank if rank >= 0 else None
+
+
+def origin_of(header: Header, earliest_ns: int) -> int:
+    """Some tools make times absolute and leave the base in the file."""
+    base = max(integer(header.get("baseTimeNanoseconds")), 0)
+    return earliest_ns if earliest_ns >= base else base + earliest_ns
+
+
+def dropped_records(header: Header) -> bool:
+    """Whether the profiler's own log, which some builds put in the file, admits to a loss."""
+    return any(_STOPPED_EARLY.search(str(header.get(level))) for level in ("INFO", "WARNING", "ERROR"))

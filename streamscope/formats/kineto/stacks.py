@@ -1,0 +1,100 @@
+"""Call sites, from the operators and Python frames that are open around a call."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from streamscope.formats.kineto.columns import Columns, Kind, at
+from streamscope.trace.intervals import Intervals, enclosing, ordered_keys
+from streamscope.trace.linking import pair_key
+from streamscope.trace.tables import FRAMES, NONE, Ints, make_table, take
+
+Frame = tuple[str, str, int]  # function, file and line
+
+_DEEPEST_STACK = 256
+_PYTHON_FRAME = re.compile(r"(.+?)\((\d{1,9})\): (.*)", re.DOTALL)
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+# In an unescaped Windows path such as torch\nn\functional.py, JSON sees control characters.
+_SLASHES = str.maketrans({"\\": "/", "\b": "/b", "\f": "/f", "\n": "/n", "\r": "/r", "\t": "/t"})
+_PACKAGE = re.compile(
+    r"(torch(vision|audio|text|rec|metrics|ao|data)?|functorch|triton|transformers|accelerate|diffusers|peft"
+    r"|deepspeed|apex|timm|(pytorch_)?lightning(_fabric|_utilities)?|fbgemm_gpu|flash_attn|xformers|vllm"
+    r"|numpy|cupy|pandas|tqdm|IPython|ipykernel)/"
+)
+
+
+def call_sites(calls: Columns, scopes: Columns, names: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
+    """A site or NONE for each call, and the table of frames."""
+    # The middle of a call lies inside its operator even where times are rounded to microseconds.
+    middle = calls["start"] + (calls["end"] - calls["start"]) // 2
+    scopes = _holding(scopes, calls["thread"], middle)
+    count = len(scopes["start"])
+    outer = enclosing(
+        np.concatenate([scopes["thread"], calls["thread"]]),
+        Intervals(np.concatenate([scopes["start"], middle]), np.concatenate([scopes["end"], middle])),
+    )
+    while (in_a_call := outer >= count).any():
+        outer[in_a_call] = outer[outer[in_a_call]]
+    innermost = outer[count:]
+    sites = np.full(len(innermost), NONE)
+    placed = np.flatnonzero(innermost != NONE)
+    paths = _paths(innermost[placed], outer, pd.factorize(pair_key(scopes["name"], scopes["stack"]))[0])
+    _, firsts, sites[placed] = np.unique(paths, return_index=True, return_inverse=True)
+    stacks = (_stack(scope, outer, scopes, names) for scope in innermost[placed[firsts]].tolist())
+    rows = [(site, *frame) for site, stack in enumerate(stacks) for frame in stack]
+    columns = dict(zip(("site", "function", "file", "line"), zip(*rows, strict=True), strict=False))
+    return sites, make_table(FRAMES, **{name: list(values) for name, values in columns.items()})
+
+
+def _holding(scopes: Columns, thread: Ints, time: Ints) -> Columns:
+    points, starts, ends = ordered_keys(
+        (thread, time), (scopes["thread"], scopes["start"]), (scopes["thread"], scopes["end"])
+    )
+    points.sort()
+    return at(scopes, points.searchsorted(starts) < points.searchsorted(ends, side="right"))
+
+
+def _paths(scope: Ints, outer: Ints, labels: Ints) -> Ints:
+    """Numbers that are equal where the labels are equal all the way out."""
+    paths = np.zeros(len(scope), dtype=np.int64)
+    for _ in range(_DEEPEST_STACK):
+        if (scope == NONE).all():
+            break
+        paths = pd.factorize(pair_key(paths, take(labels, scope)))[0]
+        scope = take(outer, scope)
+    return paths
+
+
+def _stack(scope: int, outer: Ints, scopes: Columns, names: Sequence[str]) -> list[Frame]:
+    chain: list[int] = []
+    while scope != NONE and len(chain) < _DEEPEST_STACK:
+        chain.append(scope)
+        scope = int(outer[scope])
+    texts = [names[code] for code in scopes["name"][chain]]
+    # The user wrote aten::item, not the aten::_local_scalar_dense inside it.
+    written = max((depth for depth, text in enumerate(texts) if text.startswith("aten::")), default=0)
+    frames = [
+        _python_frame(text) if kind == Kind.PYTHON else (text, "", NONE)
+        for depth, (text, kind) in enumerate(zip(texts, scopes["kind"][chain], strict=True))
+        if kind == Kind.PYTHON or depth >= written
+    ]
+    # Up to PyTorch 1.12, an operator carries its Python stack as one argument.
+    listed = next(filter(None, (names[code] for code in scopes["stack"][chain])), "")
+    return frames + [_python_frame(text) for text in listed.split(";") if text]
+
+
+def _python_frame(text: str) -> Frame:
+    if not (found := _PYTHON_FRAME.fullmatch(text)):
+        return _ADDRESS.sub("", text), "", NONE
+    return found[3], _with_home(found[1].translate(_SLASHES)), int(found[2])
+
+
+def _with_home(file: str) -> str:
+    """PyTorch cuts the import path off file names, and with it the sign of what is a library."""
+    if _PACKAGE.match(file):
+        return f"site-packages/{file}"
+    module = file.partition("/")[0].removesuffix(".py")
+    return f"<python>/lib/python3/{file}" if module in sys.stdlib_module_names else file
