@@ -19,8 +19,9 @@ __attribute__((always_inline)) inline void gather(uint64_t stream) {
 
 void work(uint64_t stream) {
   nvtxRangePushW(L"w\u00f6rk");
-  for (int i = 0; i < 5000; i++) {
+  for (int i = 0; i < 2500; i++) {
     thrust::gather(stream);  // the site
+    if (i % 5 == 0) thrust::gather(stream);  // another at the same depth
   }
   nvtxRangePop();
 }

@@ -18,8 +18,8 @@ def app_trace(stand_in_folder, tmp_path_factory):
 
 
 def test_each_call_has_one_row_and_owns_its_kernel(app_trace):
-    assert counts(app_trace.calls["name"]) == {"cudaLaunchKernel": 10000, "cudaStreamSynchronize": 10000}
-    assert counts(app_trace.work["name"]) == {"tick(float*)": 10000}
+    assert counts(app_trace.calls["name"]) == {"cudaLaunchKernel": 6000, "cudaStreamSynchronize": 6000}
+    assert counts(app_trace.work["name"]) == {"tick(float*)": 6000}
     launches = app_trace.calls.iloc[app_trace.work["call"]]
     assert launches.index.is_unique
     assert (launches["name"] == "cudaLaunchKernel").all()
@@ -39,17 +39,20 @@ def test_ranges_of_each_kind_are_kept(app_trace):
 
 
 def test_a_site_skips_inlined_library_frames(app_trace):
-    (site,) = set(app_trace.calls["site"]) - {-1}
-    frame = shown_frames(app_trace.frames)[site]
-    assert frame.label == f"stand_in_app.cpp:{line_of('stand_in_app.cpp', 'the site')}"
-    assert frame.function.startswith("work")
+    shown = shown_frames(app_trace.frames)
+    sites = app_trace.calls["site"][app_trace.calls["site"] >= 0]
+    assert counts(sites.map(lambda site: shown[site].label)) == {
+        f"stand_in_app.cpp:{line_of('stand_in_app.cpp', 'the site')}": 5000,
+        f"stand_in_app.cpp:{line_of('stand_in_app.cpp', 'another at')}": 1000,
+    }
+    assert all(frame.function.startswith("work") for frame in shown.values())
     assert any("gather" in function for function in app_trace.frames["function"])
 
 
 def test_stripped_code_gives_module_and_offset(stand_in, tmp_path):
     subprocess.run(["strip", stand_in / "app", "-o", tmp_path / "bare"], check=True)
-    (frame,) = shown_frames(record(tmp_path, tmp_path / "bare").frames).values()
-    assert (frame.function, frame.label[:7]) == ("", "bare+0x")
+    frames = shown_frames(record(tmp_path, tmp_path / "bare").frames).values()
+    assert {(frame.function, frame.label[:7]) for frame in frames} == {("", "bare+0x")}
 
 
 def pythons():

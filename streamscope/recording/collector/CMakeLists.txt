@@ -16,8 +16,8 @@ endif()
 enable_language(CXX)
 
 add_library(collector MODULE
-  activity.cpp api_calls.cpp call_sites.cpp entry_points.cpp nvtx.cpp python_frames.cpp ranges.cpp
-  session.cpp spool.cpp stage_timer.cpp tracer.cpp)
+  activity.cpp api_calls.cpp call_sites.cpp entry_points.cpp native_stacks.cpp nvtx.cpp python_frames.cpp
+  ranges.cpp session.cpp spool.cpp stage_timer.cpp tracer.cpp)
 set_target_properties(collector PROPERTIES
   OUTPUT_NAME streamscope_collector
   CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -1,7 +1,6 @@
 #include "call_sites.h"
 
 #include <link.h>
-#include <unwind.h>
 
 #include <cstring>
 
@@ -10,22 +9,7 @@
 namespace streamscope {
 namespace {
 
-constexpr size_t kMostNativeFrames = 96, kMostPythonFrames = 64;
-
-// Native addresses, then Python positions, side by side so that they form one key.
-struct Stack {
-  const PythonFrames* stop_at;
-  size_t depth;
-  uintptr_t words[kMostNativeFrames + kMostPythonFrames * sizeof(PythonFrames::Position) / sizeof(uintptr_t)];
-};
-
-_Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
-  auto* stack = static_cast<Stack*>(argument);
-  uintptr_t address = _Unwind_GetIP(context);
-  if (!address || (stack->stop_at && stack->stop_at->in_interpreter(address))) return _URC_END_OF_STACK;
-  stack->words[stack->depth++] = address - 1;  // a return address may belong to the next line
-  return stack->depth < kMostNativeFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
+constexpr size_t kMostPythonFrames = 64;
 
 std::string real_path(const char* path) {
   std::unique_ptr<char, void (*)(void*)> real(realpath(path, nullptr), free);
@@ -45,17 +29,15 @@ bool belongs_to_tracing(const std::string& module) {
 uint32_t CallSites::site_of_caller() {
   PythonFrames::Position positions[kMostPythonFrames];
   size_t python_depth = python_.walk(positions, kMostPythonFrames);
-  Stack stack;
-  stack.stop_at = python_depth ? &python_ : nullptr;
-  stack.depth = 0;
-  _Unwind_Backtrace(add_frame, &stack);
-  memcpy(stack.words + stack.depth, positions, python_depth * sizeof *positions);
-  std::string_view key(reinterpret_cast<const char*>(stack.words),
-                       stack.depth * sizeof *stack.words + python_depth * sizeof *positions);
+  // Native addresses, then Python positions, side by side so that they form one key.
+  uintptr_t words[NativeStacks::kMostFrames + sizeof positions / (sizeof(uintptr_t))];
+  size_t depth = native_.walk(words, python_depth ? &python_ : nullptr);
+  memcpy(words + depth, positions, python_depth * sizeof *positions);
+  std::string_view key(reinterpret_cast<const char*>(words), depth * sizeof *words + python_depth * sizeof *positions);
 
   std::lock_guard lock(mutex_);
   if (auto known = sites_.find(key); known != sites_.end()) return known->second;
-  Unwritten fresh{static_cast<uint32_t>(sites_.size()), {stack.words, stack.words + stack.depth}, {}};
+  Unwritten fresh{static_cast<uint32_t>(sites_.size()), {words, words + depth}, {}};
   for (size_t i = 0; i < python_depth; i++) fresh.python.push_back(python_.describe(positions[i]));
   sites_[stacks_.emplace_back(key)] = fresh.site;
   return unwritten_.emplace_back(std::move(fresh)).site;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "native_stacks.h"
 #include "python_frames.h"
 #include "spool.h"
 
@@ -31,6 +32,7 @@ class CallSites {
 
   Spool& spool_;
   const PythonFrames python_;
+  NativeStacks native_;
   std::mutex mutex_;
   std::deque<std::string> stacks_;
   std::unordered_map<std::string_view, uint32_t> sites_;

@@ -1,0 +1,57 @@
+#include "native_stacks.h"
+
+#include <unwind.h>
+
+namespace streamscope {
+namespace {
+
+constexpr size_t kMostKnownAtOneDepth = 64;
+
+_Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
+  auto* stack = static_cast<NativeStacks::Known*>(argument);
+  uintptr_t address = _Unwind_GetIP(context);
+  if (!address || (stack->python && stack->python->in_interpreter(address))) return _URC_END_OF_STACK;
+  stack->returns.push_back({reinterpret_cast<const uintptr_t*>(_Unwind_GetCFA(context)) - 1, address});
+  return stack->returns.size() < NativeStacks::kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+// Going outwards and stopping at the first difference keeps the reads inside the live stack.
+__attribute__((no_sanitize("address", "thread"))) bool in_place(const NativeStacks::Known& stack) {
+  const NativeStacks::Return* end = stack.returns.data() + stack.returns.size();
+  for (const NativeStacks::Return* next = stack.returns.data(); next < end; next++) {
+    if (*next->slot != next->address) return false;
+  }
+  return true;
+}
+
+size_t write_addresses(const NativeStacks::Known& stack, uintptr_t* addresses) {
+  for (const auto& next : stack.returns) *addresses++ = next.address - 1;  // it may return to the next line
+  return stack.returns.size();
+}
+
+}  // namespace
+
+__attribute__((noinline)) size_t NativeStacks::walk(uintptr_t* addresses, const PythonFrames* python) {
+  const void* depth = __builtin_frame_address(0);
+  {
+    std::lock_guard lock(mutex_);
+    for (const Known& stack : known_at_depth_[depth]) {
+      if (stack.python == python && in_place(stack)) return write_addresses(stack, addresses);
+    }
+  }
+  Known stack{{}, python};
+  stack.returns.reserve(kMostFrames);
+  _Unwind_Backtrace(add_frame, &stack);
+  if (stack.returns.empty()) return 0;
+  stack.returns.erase(stack.returns.begin());  // this function, whose slot belongs to its last callee
+  // Where return addresses are kept elsewhere, as on Arm, no stack is ever in place and each is unwound.
+  if (in_place(stack)) {
+    std::lock_guard lock(mutex_);
+    auto& known = known_at_depth_[depth];
+    if (known.size() == kMostKnownAtOneDepth) known.erase(known.begin());
+    known.push_back(stack);
+  }
+  return write_addresses(stack, addresses);
+}
+
+}  // namespace streamscope
