@@ -4,6 +4,7 @@ from functools import cache
 import pytest
 
 pytest.register_assert_rewrite("tests.commands")
+pytest_plugins = ["tests.stand_in"]
 
 
 @cache

@@ -1,3 +1,5 @@
+"""Fixtures that put tests/programs/stand_in_cuda.cpp in place of the driver and CUPTI."""
+
 import importlib
 import subprocess
 import sys

@@ -1,0 +1,97 @@
+"""Real spools, with made-up NVML samples beside them."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+
+from streamscope.recording.assembly import Observation, assemble
+from streamscope.recording.sampler import Sample, Samples
+from streamscope.recording.spool import parse_spool
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace.facts import Device
+from streamscope.trace.integrity import check_integrity
+from tests.commands import counts
+
+PID = 50
+
+
+def spool_bytes(name):
+    return gzip.decompress((Path(__file__).parent / "spools" / f"{name}.spool.gz").read_bytes())
+
+
+def trace_of(*contents, samples=None):
+    spools = [parse_spool(PID + number, content) for number, content in enumerate(contents)]
+    seen = Observation(["app"], False, 1, 10**15, 0, 0, spools, samples or Samples())
+    trace = assemble(seen, Symboliser())
+    check_integrity(trace)
+    return trace
+
+
+@pytest.mark.parametrize(
+    ("name", "cupti", "launch", "kernels"),
+    [
+        ("no_ranges", "13.0.1", "cudaLaunchKernel", 50),
+        ("thrust_sync", "13.0.1", "cudaLaunchKernel", 480),
+        ("graph", "13.0.1", "cudaGraphLaunch", 150),
+        ("driver_api_cupti12", "12.8", "cuLaunchKernel", 25),
+    ],
+)
+def test_each_kernel_of_the_source_is_linked_to_its_launch(name, cupti, launch, kernels):
+    trace = trace_of(spool_bytes(name))
+    launches = trace.work["call"][trace.work["kind"] == "kernel"]
+    assert counts(trace.calls["name"].iloc[launches]) == {launch: kernels}
+    assert (trace.facts.cupti, trace.facts.complete) == (cupti, True)
+    assert [(device.name, device.sm_count) for device in trace.facts.devices] == [("NVIDIA H200", 132)]
+
+
+def test_copies_streams_events_and_allocations():
+    trace = trace_of(spool_bytes("no_ranges"))
+    first = trace.work.drop_duplicates("name")
+    assert list(zip(first["name"], first["bytes"], trace.streams["kind"][first["stream"]], strict=True)) == [
+        ("Memset", 4096, "legacy"),
+        ("Memcpy HtoD (pageable)", 4096, "legacy"),
+        ("count_hits(float*)", -1, "blocking"),
+        ("void fill_hits<2>(float*)", -1, "non_blocking"),
+        ("Memcpy DtoH (pinned)", 2048, "non_blocking"),
+    ]
+    calls = trace.calls[trace.calls["refers_to"] >= 0]
+    referred = calls["name"].astype(str) + " " + trace.calls["name"].iloc[calls["refers_to"]].to_numpy(str)
+    assert counts(referred) == {"cudaStreamWaitEvent cudaEventRecord": 10, "cudaFree cudaMalloc": 1}
+
+
+def test_processes_with_equal_ids_stay_apart():
+    trace = trace_of(spool_bytes("no_ranges"), spool_bytes("graph"))
+    launched_by = trace.threads["process"][trace.calls["thread"][trace.work["call"]]]
+    assert launched_by.tolist() == trace.streams["process"][trace.work["stream"]].tolist()
+    assert len(trace.facts.devices) == 1
+
+
+def test_a_spool_cut_anywhere_keeps_its_start():
+    whole, kept = spool_bytes("no_ranges"), 0
+    for length in [*range(0, len(whole), 397), len(whole) - 1]:
+        trace = trace_of(whole[:length])
+        assert not trace.facts.complete
+        assert len(trace.work) + len(trace.calls) >= kept
+        kept = len(trace.work) + len(trace.calls)
+    assert len(trace.work) == 62
+
+
+def sampled(*pids):
+    """NVML lists the spool's GPU second."""
+    uuid = trace_of(spool_bytes("no_ranges")).facts.devices[0].uuid
+    rows = [Sample(5, 0, None, "sm", 11), Sample(5, 1, None, "sm", 22)]
+    rows += [Sample(5, 1, pid, "sm", 33) for pid in pids]
+    return Samples(devices=[Device(index=0, uuid="GPU-other"), Device(index=1, uuid=uuid)], rows=rows)
+
+
+@pytest.mark.parametrize(
+    ("pids", "values", "shared"),
+    [([PID], [22, 33], False), ([PID, 999], [22, 33], True), ([999], [22], None), ([998, 999], [22], True)],
+)
+def test_counters_join_by_uuid_and_pid(pids, values, shared):
+    trace = trace_of(spool_bytes("no_ranges"), samples=sampled(*pids))
+    assert [device.label for device in trace.facts.devices] == ["gpu1"]
+    assert trace.counters["value"].tolist() == values
+    assert trace.facts.gpu_shared is shared
+    assert any("no per-process counters" in text for text in trace.facts.warnings) == (PID not in pids)
