@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamscope.comparison.caveats import listed
+from streamscope.comparison.statistics import MIN_RUNS
 from streamscope.errors import StreamscopeError
 from streamscope.trace.measurements import Measurements, Metric, Samples
 
@@ -23,6 +24,9 @@ def pool(parts: Sequence[Measurements], label: str) -> Measurements:
                     f"in '{alike[0].unit}'; pool only files of one kind"
                 )
             alike.append(metric)
+    # Each of hyperfine's samples is a process already.
+    if all(facts.source != "hyperfine" for part in parts for facts in part.facts):
+        by_name |= {name: list(map(_as_one_run, ms)) for name, ms in by_name.items() if len(ms) >= MIN_RUNS}
     warned = defaultdict[str, list[str]](list)
     for part in parts:
         for text in part.warnings:
@@ -36,6 +40,15 @@ def pool(parts: Sequence[Measurements], label: str) -> Measurements:
         tuple(facts for part in parts for facts in part.facts),
         tuple(warnings),
     )
+
+
+def _as_one_run(metric: Metric) -> Metric:
+    """Repetitions within a process rise and fall together, so counting each would overstate the evidence."""
+    if len(metric.samples) < 2:
+        return metric
+    known = metric.samples[~np.isnan(metric.samples)]
+    calls = None if metric.calls is None else np.median(metric.calls, keepdims=True)
+    return replace(metric, samples=np.array([np.median(known) if len(known) else np.nan]), calls=calls)
 
 
 def _joined(alike: list[Metric]) -> Metric:
