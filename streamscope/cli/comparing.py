@@ -132,7 +132,7 @@ def report_comparison(sides: Sequence["Side"], options: ComparingOptions) -> Non
     if options.html:
         from streamscope.report.html import write_report
 
-        write_report(options.html, sides, comparison)
+        warn(write_report(options.html, sides, comparison))
         tell(f"wrote {options.html}")
     if gate:
         if gate.outcome == "undecided":
