@@ -51,3 +51,19 @@ def test_outputs_that_cannot_be_written_are_refused(tmp_path):
     ]:
         with pytest.raises(StreamscopeError, match=cause):
             check_writable(path, overwrite=False)
+
+
+def test_a_gzip_bomb_is_refused_early(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "EXPANSION_CHECKED_FROM", 1 << 20)
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(bytes(1 << 20)) * 4000)
+    with pytest.raises(StreamscopeError, match="times its size"):
+        read_content(tmp_path / "bomb.gz")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_looking_at_the_start_loses_nothing(tmp_path, pack):
+    data = random.Random(1).randbytes(2_500_000)
+    (tmp_path / "input").write_bytes(pack(data))
+    with files.open_input(tmp_path / "input") as opened:
+        assert opened.start.data == data[: 1 << 20]
+        assert opened.content().data == data
