@@ -47,8 +47,8 @@ class Input:
         if self._is_plain_file:
             self._check_size(os.fstat(self._file.fileno()).st_size, MAX_BYTES)
             with _reading(self._path):
-                self._file.raw.seek(0)
-                data = self._file.raw.readall()
+                self._file.seek(0)
+                data = self._file.read()
         else:
             buffer = BytesIO()
             buffer.writelines(self._blocks(MAX_BYTES))

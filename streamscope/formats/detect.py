@@ -11,6 +11,7 @@ from streamscope.formats import (
     gbench,
     gbench_text,
     hyperfine,
+    kineto,
     nsys,
     nvbench,
     pytest_benchmark,
@@ -29,6 +30,7 @@ _Reader = Callable[[Content], Recording | Measurements]
 # A test of the decoded start of a file, and the reader of the whole. The first test to pass decides, so
 # the formats that are easiest to mistake come last.
 _FORMATS: tuple[tuple[Callable[[str], bool], _Reader], ...] = (
+    (kineto.recognises, kineto.read),
     (nvbench.recognises, nvbench.read),
     (pytest_benchmark.recognises, pytest_benchmark.read),
     (gbench.recognises, gbench.read),

@@ -44,7 +44,7 @@ class Calls:
         self.launches, self._syncs, self._records, self._allocations = self._calls_behind(sources)
 
     def having(self, *roles: str) -> Flags:
-        return np.array([role in roles for role in self._roles], dtype=bool)[self._names.codes]
+        return np.array([role in roles for role in self._roles], dtype=bool).take(self._names.codes)
 
     def tables(self, zero: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Calls and frames."""
@@ -131,7 +131,7 @@ class Calls:
 
 
 def _is_id(values: Ints) -> Flags:
-    return (values > 0) & (values != NOT_APPLICABLE)
+    return (values > 0) & np.not_equal(values, NOT_APPLICABLE)
 
 
 def _outermost(calls: Records) -> Ints:

@@ -62,6 +62,6 @@ def gaps(events: Events, calls: Calls, built: dict[str, pd.DataFrame], *, sees_g
             f"the export has no event records, so what {waits:,} event waits waited for is unknown; "
             "profile with --cuda-event-trace=true"
         )
-    unknown = np.count_nonzero(streams["kind"].iloc[pd.unique(work["stream"])] == "")
+    unknown = np.count_nonzero(streams["kind"].iloc[pd.unique(work["stream"].to_numpy())] == "")
     if unknown and streams["process"].duplicated().any():
         yield f"the export does not say whether {unknown:,} streams are, or wait for, the default stream"

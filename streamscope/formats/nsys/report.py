@@ -29,7 +29,7 @@ def exported(nsys: str, report: Path, name: str) -> Iterator[Path]:
         # nsys goes by the extension, and expands % in file names.
         (folder / "report.nsys-rep").symlink_to(report.resolve())
         command = [
-            Path(nsys).absolute(),
+            str(Path(nsys).absolute()),
             "export",
             "--type=sqlite",
             "--output=report.sqlite",
