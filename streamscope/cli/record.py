@@ -16,7 +16,7 @@ light_option = click.option(
     type=click.Path(path_type=Path),
     default="trace.json",
     show_default=True,
-    help="The trace file. A name ending in .gz compresses it.",
+    help="The trace file. A name ending in .gz compresses it; {rank} in it gives a file per rank.",
 )
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Runs to keep in the file.")
 @click.option("--warmup", type=click.IntRange(0), default=0, metavar="N", help="Runs to discard first.")
@@ -37,25 +37,23 @@ def command(
 ) -> None:
     """Record an unmodified program, with its threads and child processes."""
     from streamscope.errors import StreamscopeError
-    from streamscope.files import check_writable
+    from streamscope.recording.destination import Destination
     from streamscope.recording.process import Launcher
     from streamscope.recording.runner import Recorder
     from streamscope.recording.settings import Settings
     from streamscope.report.recording_text import describe_recording
     from streamscope.trace.model import Recording
-    from streamscope.trace.storage import write_runs
 
-    check_writable(output, overwrite=force)
+    destination = Destination(output, overwrite=force)
     with Launcher() as launcher:
         series = Recorder(Settings(light, launch_stacks, cupti), launcher).repeat(
             program, repeat, warmup, tell
         )
-        if series.traces:
-            write_runs(series.traces, output)
+        written = destination.write(series.traces) if series.traces else {}
     if series.traces:
-        recording = Recording(tuple(series.traces))
-        warn([*recording.warnings, *series.notes])
-        tell(f"wrote {output}: {describe_recording(recording)}")
+        warn([*Recording(tuple(series.traces)).warnings, *series.notes, *destination.notes])
+        for path, runs in written.items():
+            tell(f"wrote {path}: {describe_recording(Recording(tuple(runs)))}")
     elif series.status:
         tell(f"{output} was not written: {'; '.join(series.notes)}")
     else:

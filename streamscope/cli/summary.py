@@ -1,52 +1,52 @@
+import glob
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from streamscope.cli.output import json_option, print_json, warn
 from streamscope.cli.selection import selection_options
-from streamscope.errors import StreamscopeError
 
 if TYPE_CHECKING:
     from streamscope.analysis.selection import Selection
-    from streamscope.trace.facts import Facts
 
 
 @click.command("summary")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @selection_options
+@click.option("--scheduler", metavar="ADDRESS", help="Read the files on this Dask cluster.")
 @json_option
-def command(files: tuple[Path, ...], selection: "Selection", as_json: bool) -> None:
-    """Show where the time went: by stage, stream and kernel, and where the host was blocked."""
-    from streamscope.report.summary_text import print_summary
+def command(files: tuple[Path, ...], selection: "Selection", scheduler: str | None, as_json: bool) -> None:
+    """Show where the time went: by stage, stream and kernel, and where the host was blocked.
+
+    The ranks of a job, in a directory, a quoted glob or any files, are shown side by side.
+    """
+    from streamscope.analysis.digests import Digest, digest
+    from streamscope.formats.detect import read_file
+    from streamscope.report.ranks_text import print_file, print_files
     from streamscope.report.terminal import make_console
 
-    results = [_summarize_file(path, selection) for path in files]
-    summaries = [summary for summary, _ in results]
-    warnings = [
-        f"{summary['label']}: {warning}" if len(files) > 1 else warning
-        for summary in summaries
-        for warning in summary["warnings"]
-    ]
-    if as_json:
-        print_json(summaries[0] if len(files) == 1 else {"files": summaries, "warnings": warnings})
+    single = len(files) == 1 and _names_one_file(str(files[0]))
+    if single and scheduler is None:
+        digests = [digest(read_file(files[0]), selection)]
+        result = digests[0].summary
     else:
-        console = make_console()
-        for number, (summary, facts) in enumerate(results):
-            console.line(2 if number else 0)
-            print_summary(console, summary, facts)
-    warn(warnings)
+        from streamscope.api.many_files import digest_files, joined_json
+        from streamscope.api.sides import source_paths
+
+        outcomes = digest_files([path for name in files for path in source_paths(name)], selection, scheduler)
+        digests = [outcome for outcome in outcomes if isinstance(outcome, Digest)]
+        result = digests[0].summary if single else joined_json(outcomes)
+    if as_json:
+        print_json(result)
+    elif single:
+        print_file(make_console(), result, digests[0].facts)
+    else:
+        print_files(make_console(), result, [one.facts for one in digests])
+    warn(result["warnings"])
 
 
-def _summarize_file(path: Path, selection: "Selection") -> "tuple[dict[str, Any], tuple[Facts, ...]]":
-    from streamscope.analysis.summary import measurements_json, summarize
-    from streamscope.formats.detect import read_file
-    from streamscope.trace.model import Recording
-
-    content = read_file(path)
-    if isinstance(content, Recording):
-        summary = summarize(content, selection)
-        return summary.to_json(), summary.facts
-    if selection.within is not None or selection.stages:
-        raise StreamscopeError(f"{path}: holds timings without a timeline; leave out --within and --stage")
-    return measurements_json(content), content.facts
+def _names_one_file(name: str) -> bool:
+    is_directory = os.path.isdir(name)  # noqa: PTH112 - Path would raise for a name that is too long
+    return not is_directory and (os.path.lexists(name) or not glob.has_magic(name))

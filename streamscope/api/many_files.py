@@ -1,0 +1,167 @@
+"""Summarises many files at once, in processes of this machine or on a Dask cluster."""
+
+import multiprocessing
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from streamscope.analysis.digests import Digest, digest
+from streamscope.analysis.ranks import Json, compare_ranks
+from streamscope.analysis.selection import Selection
+from streamscope.errors import StreamscopeError
+from streamscope.formats.detect import read_file
+
+_PARALLEL_FROM_BYTES = 4 << 20  # less is read before a new process has imported pandas
+_CONNECT_SECONDS = 5
+_WORKER_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Failure:
+    file: str
+    error: str
+
+
+Outcome = Digest | Failure
+
+
+def digest_files(paths: Sequence[Path], selection: Selection, scheduler: str | None) -> list[Outcome]:
+    """An outcome for each path, in order. If no file can be read, that is an error."""
+    if scheduler is not None:
+        outcomes = _on_cluster(paths, selection, scheduler)
+    elif min(len(paths), _cores()) > 1 and sum(map(_size, paths)) >= _PARALLEL_FROM_BYTES:
+        outcomes = _in_processes(paths, selection)
+    else:
+        outcomes = [_outcome(path, partial(_digest_file, path, str(path), selection)) for path in paths]
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+    if len(failures) == len(outcomes):
+        rest = f" (none of the {len(paths):,} files could be summarised)" if len(paths) > 1 else ""
+        raise StreamscopeError(failures[0].error + rest)
+    return outcomes
+
+
+def _digest_file(path: Path, label: str, selection: Selection) -> Digest:
+    return digest(replace(read_file(path), label=label), selection)
+
+
+def _outcome(path: Path, result: Callable[[], Digest]) -> Outcome:
+    try:
+        return result()
+    except StreamscopeError as error:
+        return Failure(str(path), str(error))
+    except Exception as error:  # such as a worker that died or ran out of memory
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        return Failure(str(path), f"{path}: reading it failed ({cause}); try it alone")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
+
+
+def _in_processes(paths: Sequence[Path], selection: Selection) -> list[Outcome]:
+    with ProcessPoolExecutor(min(len(paths), _cores()), multiprocessing.get_context("spawn")) as pool:
+        futures = [pool.submit(_digest_file, path, str(path), selection) for path in paths]
+        try:
+            broken = [isinstance(future.exception(), BrokenExecutor) for future in futures]
+        finally:
+            pool.shutdown(cancel_futures=True)
+    # One process killed for its memory breaks the pool for all, so the files left over go one at a time.
+    return [
+        _in_processes([path], selection)[0] if lost and len(paths) > 1 else _outcome(path, future.result)
+        for path, future, lost in zip(paths, futures, broken, strict=True)
+    ]
+
+
+def _on_cluster(paths: Sequence[Path], selection: Selection, address: str) -> list[Outcome]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise StreamscopeError("--scheduler: needs Dask; pip install 'streamscope[cluster]'") from None
+    if not address.strip():  # Dask would start a cluster of its own
+        raise StreamscopeError("--scheduler: the address is empty; write tcp://HOST:PORT")
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise StreamscopeError(
+            f"--scheduler {address}: no Dask scheduler answers ({error}); check the address, tcp://HOST:PORT"
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise StreamscopeError(
+                f"--scheduler {address}: the cluster has no workers; start some with `dask worker`"
+            ) from None
+        futures = [
+            client.submit(_failure_as_value, path.absolute(), str(path), selection, pure=False)
+            for path in paths
+        ]
+        return [_outcome(path, future.result) for path, future in zip(paths, futures, strict=True)]
+
+
+def _failure_as_value(path: Path, label: str, selection: Selection) -> Outcome:
+    """Dask would log a traceback for each bad file."""
+    try:
+        return _digest_file(path, label, selection)
+    except StreamscopeError as error:
+        return Failure(label, str(error))
+
+
+def joined_json(outcomes: Sequence[Outcome]) -> Json:
+    summaries = [outcome.summary for outcome in outcomes if isinstance(outcome, Digest)]
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+    rows, row_warnings = _rows_of_one_job(summaries)
+    ranks, rank_warnings = compare_ranks(rows)
+    return {
+        "files": summaries,
+        "failed": [{"file": failure.file, "error": failure.error} for failure in failures],
+        "complete": not failures and all(summary["complete"] for summary in summaries),
+        **ranks,
+        "warnings": [
+            *(f"left out {failure.error}" for failure in failures),
+            *_warnings_of_files(summaries),
+            *row_warnings,
+            *rank_warnings,
+        ],
+    }
+
+
+def _rows_of_one_job(summaries: Sequence[Json]) -> tuple[list[Json], list[str]]:
+    """No rows where the files are not the ranks of one job, as repeated runs are not."""
+    rows = [row for summary in summaries for row in summary["ranks"]]
+    if len({row["rank"] for row in rows}) < 2:
+        return [], []
+    files: dict[int, str] = {}
+    for row in rows:
+        if row["rank"] in files:
+            return [], [
+                f"rank {row['rank']} is in both {files[row['rank']]} and {row['file']}, so the files are "
+                "taken as separate runs; to compare ranks, name one file for each"
+            ]
+        files[row["rank"]] = row["file"]
+    return rows, [f"{one['label']}: has no rank, and so no row" for one in summaries if not one["ranks"]]
+
+
+def _warnings_of_files(summaries: Sequence[Json]) -> list[str]:
+    """Each warning once. Gaps among one file's ranks say nothing, since other files may fill them."""
+    files = defaultdict(list)
+    for summary in summaries:
+        of_its_ranks = compare_ranks(summary["ranks"])[1]
+        for warning in summary["warnings"]:
+            if warning not in of_its_ranks:
+                files[warning].append(summary["label"])
+    return [
+        f"{first}{f' and {len(rest):,} more' if rest else ''}: {warning}"
+        for warning, (first, *rest) in files.items()
+    ]

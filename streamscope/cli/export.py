@@ -1,0 +1,81 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamscope.cli.output import force_option, tell, warn
+from streamscope.errors import StreamscopeError
+
+if TYPE_CHECKING:
+    from streamscope.trace.model import Recording
+
+_ENDINGS = {"perfetto": ".perfetto.json", "parquet": ".parquet", "streamscope": ".streamscope.json"}
+
+
+@click.command("export")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The file to write, or the folder for Parquet.",
+)
+@click.option(
+    "--to",
+    type=click.Choice(list(_ENDINGS), case_sensitive=False),
+    help=f"The format, unless the name ends in {', '.join(_ENDINGS.values())}.",
+)
+@click.option("--run", type=click.IntRange(1), metavar="N", help="Export only the Nth run of the file.")
+@force_option
+def command(file: Path, output: Path, to: str | None, run: int | None, force: bool) -> None:
+    """Write a trace for Perfetto, as Parquet tables, or in streamscope's own format."""
+    from streamscope.cli.comparing import _same_file
+    from streamscope.files import check_writable
+    from streamscope.formats.parquet import check_folder, write_parquet
+    from streamscope.trace.storage import write_runs
+
+    to = to or _format_of(output)
+    if _same_file(file, output) or (to == "parquet" and _same_file(file.parent, output)):
+        raise StreamscopeError(f"{output}: is or holds the file to export; give -o another name")
+    (check_folder if to == "parquet" else check_writable)(output, overwrite=force)
+    recording = _read(file, run)
+    warnings = recording.warnings
+    if to == "perfetto":
+        warnings = _write_first_run(recording, output)
+    else:
+        (write_parquet if to == "parquet" else write_runs)(recording.runs, output)
+    warn(warnings)
+    tell(f"wrote {output}" + ("; open it at https://ui.perfetto.dev" if to == "perfetto" else ""))
+
+
+def _format_of(output: Path) -> str:
+    name = "." + output.name.lower().removesuffix(".gz")
+    for to, ending in _ENDINGS.items():
+        if name.endswith(ending):
+            return to
+    raise StreamscopeError(f"{output}: the name does not tell the format; add --to {'|'.join(_ENDINGS)}")
+
+
+def _read(file: Path, run: int | None) -> "Recording":
+    from streamscope.formats.detect import read_file
+    from streamscope.trace.model import Recording
+
+    content = read_file(file)
+    if not isinstance(content, Recording):
+        raise StreamscopeError(f"{file}: holds timings without a timeline; for a table, use compare --csv")
+    if run is None:
+        return content
+    if run > len(content.runs):
+        raise StreamscopeError(f"{file}: has no run {run}; give --run at most {len(content.runs)}")
+    return Recording((content.runs[run - 1],), content.label)
+
+
+def _write_first_run(recording: "Recording", output: Path) -> list[str]:
+    from streamscope.formats.perfetto import write_perfetto
+
+    first, *rest = recording.runs
+    warnings = list(first.facts.warnings)
+    if rest:
+        warnings.append(f"this is the first of {len(recording.runs)} runs; export another with --run N")
+    return write_perfetto(first, output, warnings)

@@ -1,0 +1,84 @@
+"""Splitting a run of a distributed job into a trace for each rank."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from msgspec import structs
+
+from streamscope.trace.facts import Facts
+from streamscope.trace.intervals import Flags
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE, SCHEMAS, make_table, take
+
+
+def process_ranks(facts: Facts) -> list[int | None]:
+    """Each process's rank. The run's `rank` label stands for processes without their own."""
+    label = facts.labels.get("rank")
+    whole = label if type(label) is int else None
+    return [whole if process.rank is None else process.rank for process in facts.processes]
+
+
+def ranks_in(facts: Facts) -> list[int]:
+    return sorted({rank for rank in process_ranks(facts) if rank is not None})
+
+
+def split_by_rank(trace: Trace) -> dict[int | None, Trace]:
+    """Processes without a rank go under None, unless they have no events. Every part keeps the clock."""
+    ranks = process_ranks(trace.facts)
+    parts: dict[int | None, Trace] = {}
+    if not ranks_in(trace.facts):
+        return {None: trace}
+    for rank in [*ranks_in(trace.facts), None]:
+        processes = np.array([own == rank for own in ranks])
+        part = _labelled(trace if processes.all() else _of_processes(trace, processes), rank)
+        own_counters = (part.counters["process"] != NONE).any()
+        if rank is not None or len(part.work) or len(part.calls) or len(part.ranges) or own_counters:
+            parts[rank] = part
+    return parts
+
+
+def _labelled(trace: Trace, rank: int | None) -> Trace:
+    if rank is None:
+        return trace
+    return replace(trace, facts=structs.replace(trace.facts, labels=trace.facts.labels | {"rank": rank}))
+
+
+def _of_processes(trace: Trace, processes: Flags) -> Trace:
+    kept = {"processes": processes}
+    kept["streams"] = processes[trace.streams["process"]]
+    kept["threads"] = processes[trace.threads["process"]]
+    kept["work"] = kept["streams"][trace.work["stream"]]
+    kept["calls"] = kept["threads"][trace.calls["thread"]]
+    kept["ranges"] = kept["threads"][trace.ranges["thread"]]
+    kept["frames"] = np.isin(trace.frames["site"], trace.calls["site"].to_numpy()[kept["calls"]])
+
+    ours, theirs = _devices_used(trace, processes), _devices_used(trace, ~processes)
+    sampled = trace.counters["process"].to_numpy()
+    of_device = (ours | ~theirs)[trace.counters["device"]]
+    kept["counters"] = np.where(sampled == NONE, of_device, take(processes, sampled) == 1)
+
+    facts = structs.replace(
+        trace.facts,
+        processes=tuple(p for p, keep in zip(trace.facts.processes, processes, strict=True) if keep),
+        gpu_shared=bool((ours & theirs).any()) or trace.facts.gpu_shared,
+    )
+    part = replace(trace, facts=facts, **{name: _rows(trace, name, kept) for name in SCHEMAS})  # type: ignore[arg-type]
+    return part.with_warning("the count of untimed records is that of all ranks") if facts.untimed else part
+
+
+def _devices_used(trace: Trace, processes: Flags) -> Flags:
+    used = np.zeros(len(trace.facts.devices), dtype=bool)
+    for table in (trace.streams, trace.counters):
+        used[table["device"].to_numpy()[take(processes, table["process"]) == 1]] = True
+    return used
+
+
+def _rows(trace: Trace, name: str, kept: dict[str, Flags]) -> pd.DataFrame:
+    table = getattr(trace, name)[kept[name]]
+    columns = {column: table[column] for column in SCHEMAS[name]}
+    for column, meaning in SCHEMAS[name].items():
+        if meaning.points_to in kept:
+            target = kept[meaning.points_to]
+            columns[column] = take(np.where(target, np.cumsum(target) - 1, NONE), table[column])
+    return make_table(SCHEMAS[name], **columns)
