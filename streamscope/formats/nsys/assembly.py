@@ -68,7 +68,8 @@ def _facts(
 ) -> Facts:
     launched = calls.having("launch", "graph_launch", "async_copy", "blocking_copy", "memset").any()
     sees_gpu = len(built["work"]) or events.untimed_work or (len(built["calls"]) and not launched)
-    command, system = _command(database), database.settings("TARGET_INFO_SYSTEM_ENV")
+    driver = database.settings("TARGET_INFO_SYSTEM_ENV").get("NvDriverVersion", "")
+    command = _command(database)
     dropped, remarks = profiler_warnings(database)
     lost = [*dict.fromkeys(database.damage), *dropped, *losses(events, calls)]
     rank, *other_ranks = {process.rank for process in places.processes} or {None}
@@ -77,7 +78,7 @@ def _facts(
         mode="full" if sees_gpu else "light",
         command=command,
         started=datetime.fromtimestamp(session // 10**9, UTC).isoformat() if session else None,
-        driver=system.get("NvDriverVersion") or None,
+        driver=None if driver in ("", "0") else driver,
         devices=places.devices,
         processes=places.processes,
         labels={} if rank is None or other_ranks else {"rank": rank},

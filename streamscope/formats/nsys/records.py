@@ -92,9 +92,9 @@ def _work_of_kind(database: Database, kind: int) -> Records:
 
 
 def _is_timed(records: Records) -> Flags:
-    start: Ints = records["start"]
-    end: Ints = records["end"]
-    return (start > _EARLIEST) & (start <= end) & (end < _LATEST) & np.not_equal(start | end, 0)
+    start, end = records["start"], records["end"]
+    timed: Flags = (start > _EARLIEST) & (start <= end) & (end < _LATEST) & ((start != 0) | (end != 0))
+    return timed
 
 
 def _timed_in_order(records: Records) -> Records:
