@@ -49,7 +49,7 @@ def _digest_file(path: Path, label: str, selection: Selection) -> Digest:
     return digest(replace(read_file(path), label=label), selection)
 
 
-def _outcome(path: Path, result: Callable[[], Digest]) -> Outcome:
+def _outcome(path: Path, result: Callable[[], Outcome]) -> Outcome:
     try:
         return result()
     except StreamscopeError as error:
@@ -91,7 +91,7 @@ def _on_cluster(paths: Sequence[Path], selection: Selection, address: str) -> li
     if not address.strip():  # Dask would start a cluster of its own
         raise StreamscopeError("--scheduler: the address is empty; write tcp://HOST:PORT")
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise StreamscopeError(
             f"--scheduler {address}: no Dask scheduler answers ({error}); check the address, tcp://HOST:PORT"

@@ -193,7 +193,7 @@ def _counter_heads(trace: Trace, layout: Layout) -> tuple[list[str], Ints]:
             pid = int(layout.host_pids[process])
         title, unit = json.dumps(f"{device.label}.{name}"), json.dumps(COUNTER_UNITS.get(name) or "value")
         heads.append(f',\n{{"ph":"C","cat":"counter","name":{title},"pid":{pid},"tid":0,"args":{{{unit}:')
-    return heads, series.ngroup().to_numpy()
+    return heads, series.ngroup().to_numpy(np.int64)
 
 
 def _counters(trace: Trace, heads: list[str], series: Ints, rows: Ints) -> Texts:
