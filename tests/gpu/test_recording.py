@@ -157,3 +157,13 @@ def test_ffmpeg_decoding_shows_on_the_decoder(tmp_path):
     trace = record(tmp_path, sys.executable, PROGRAMS / "decode_video.py")
     assert len(trace.work) > 30
     assert summary(tmp_path)["counters"][f"{trace.facts.devices[0].label}.dec"]["max"] > 0
+
+
+@needs("torch")
+def test_torch_profiler_sees_the_same_kernels(tmp_path):
+    program = [sys.executable, PROGRAMS / "torch_training.py"]
+    subprocess.run([*program, "profile", tmp_path / "kineto.json"], check=True)
+    tables = record(tmp_path, *program).work, streamscope.load(tmp_path / "kineto.json").work
+    ours, theirs = (counts(work["name"][work["kind"] == "kernel"]) for work in tables)
+    print(f"{sum(ours.values())} kernels of {len(ours)} names")
+    assert ours == theirs

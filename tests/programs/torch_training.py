@@ -1,0 +1,49 @@
+"""An ordinary training loop with two waits: an unpinned .to() and a .item() in every step.
+
+Arguments: `pinned` and `no-item` remove them. `profile FILE` runs it all under torch.profiler.
+It has no annotations, and prints the loop's time.
+"""
+
+import sys
+import time
+
+import torch
+
+STEPS, BATCH, WIDTH = 60, 2048, 2048
+pinned, reads_loss = "pinned" in sys.argv, "no-item" not in sys.argv
+
+
+def train(model, optimiser, batches, steps):
+    losses = []
+    for step in range(steps):
+        batch = batches[step % len(batches)].to("cuda", non_blocking=pinned)
+        loss = model(batch).square().mean()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item() if reads_loss else loss.detach())
+
+
+def main():
+    torch.manual_seed(0)
+    torch.backends.cuda.matmul.allow_tf32 = True
+    layers = [torch.nn.Linear(256, WIDTH)]
+    for _ in range(4):
+        layers += [torch.nn.ReLU(), torch.nn.Linear(WIDTH, WIDTH)]
+    model = torch.nn.Sequential(*layers).cuda()
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
+    batches = [torch.randn(BATCH, 256, pin_memory=pinned) for _ in range(4)]
+    train(model, optimiser, batches, 3)
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    train(model, optimiser, batches, STEPS)
+    torch.cuda.synchronize()
+    print(f"{(time.perf_counter() - start) * 1000:.3f} ms")
+
+
+if "profile" in sys.argv:
+    with torch.profiler.profile(with_stack=True) as profiler:
+        main()
+    profiler.export_chrome_trace(sys.argv[-1])
+else:
+    main()
