@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from streamscope.analysis.explain.stage_causes import with_causes
 from streamscope.analysis.metrics import measure
 from streamscope.analysis.selection import Selection
 from streamscope.comparison.pooling import pool
@@ -97,7 +98,7 @@ def _side(source: Source, label: str, selection: Selection) -> Side:
     if isinstance(loaded, Recording):
         if not loaded.runs:
             raise StreamscopeError(f"{label}: holds no run yet; use it after its `with` block has ended")
-        measurements = replace(measure(loaded, selection), label=label)
+        measurements = replace(with_causes(measure(loaded, selection), loaded, selection), label=label)
         return Side(label, measurements, Recording(loaded.runs, label), selection, paths)
     if selection.within is not None or selection.stages:
         raise StreamscopeError(

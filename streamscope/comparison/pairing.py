@@ -71,8 +71,25 @@ def _pair(
         failed_old=len(old.samples) - len(old_samples) if old else 0,
         failed_new=len(new.samples) - len(new_samples) if new else 0,
         verdict="untested" if len(old_samples) and len(new_samples) else "missing",
+        causes=_causes(old, new),
     )
     return Pair(row, old_samples, new_samples)
+
+
+def _causes(old: Metric | None, new: Metric | None) -> dict[str, float]:
+    if not (old and new and old.causes and new.causes):
+        return {}
+    changes = {}
+    for cause, samples in old.causes.items():
+        before, after = _median(_finite(samples)), _median(_finite(new.causes.get(cause)))
+        if before is not None and after is not None:
+            changes[cause] = after - before
+    # Kernels that share the GPU each last longer, so opposite changes in these two are one effect.
+    if changes.get("kernel", 0) * changes.get("overlap", 0) < 0:
+        lesser, greater = sorted(("kernel", "overlap"), key=lambda cause: abs(changes[cause]))
+        changes[greater] += changes[lesser]
+        changes[lesser] = 0.0
+    return dict(sorted(changes.items(), key=lambda change: -abs(change[1])))
 
 
 def _total(side: Measurements) -> float | None:

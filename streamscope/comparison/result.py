@@ -1,7 +1,7 @@
 """What a comparison finds. Unknown is None, as in the JSON."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
@@ -38,6 +38,8 @@ class Row:
     # the verdict; each end of `lone_interval` is a one-sided bound for this row taken alone.
     interval: Bounds | None = None
     lone_interval: Bounds | None = None
+    # Of a stage or the total: each cause's part of `diff`, largest first. Empty without full timelines.
+    causes: dict[str, float] = field(default_factory=dict, hash=False)
 
     @property
     def diff(self) -> float | None:
@@ -125,6 +127,7 @@ class Candidate:
             "geomean_percent": _finite(self.geomean_percent),
             "families": [family.to_json() for family in self.families],
             "rows": {name: row.to_json() for name, row in self.rows.items()},
+            "causes": {name: row.causes for name, row in self.rows.items() if row.causes},
         }
 
     def __repr__(self) -> str:

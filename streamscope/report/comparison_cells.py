@@ -5,6 +5,17 @@ import math
 from streamscope.comparison.result import Candidate, Row
 from streamscope.report.terminal import UNKNOWN, format_number, format_value, printable
 
+_CAUSES = {
+    "kernel": "kernels",
+    "copy": "copies",
+    "other_work": "other work",
+    "startup": "start-up",
+    "pageable_copy": "pageable",
+    "launch": "launches",
+    "sync": "syncs",
+    "host": "host code",
+}
+_LEAST_CAUSE = 0.05  # of the change
 _LONGEST_UNIT = 8
 _HUGE = 1e7  # written out in full, such a figure would push a table off the screen
 
@@ -28,6 +39,20 @@ def difference_text(row: Row) -> str:
     if row.diff is None:
         return UNKNOWN
     return "+" * (row.diff > 0) + value_text(row.diff, "pt" if row.unit == "%" else row.unit)
+
+
+def cause_texts(row: Row, count: int) -> list[str]:
+    """The largest causes, less those too small to matter beside the change."""
+    texts = []
+    for cause, ns in list(row.causes.items())[:count]:
+        name = (
+            ("more overlap" if ns < 0 else "less overlap")
+            if cause == "overlap"
+            else _CAUSES.get(cause, cause)
+        )
+        matters = abs(ns) > _LEAST_CAUSE * abs(row.diff or 0)
+        texts.append(f"{name} {'+' * (ns > 0)}{value_text(ns, row.unit)}" if matters else "")
+    return texts + [""] * (count - len(texts))
 
 
 def share_text(row: Row) -> str:

@@ -23,6 +23,7 @@ _TITLES = {
     "counter": "Counters",
     "extra": "Other figures",
 }
+_CAUSE_HEADERS = ("largest cause", "second", "third")
 _USUAL_LENGTH = 10
 _LENGTHS = {"stage": 30, "benchmark": 30, "counter": 16}
 _DEEPEST_INDENT = 4
@@ -92,6 +93,7 @@ def build_tables(comparison: Comparison, view: View) -> Iterator[Table]:
     paired = {name for c in candidates for name, row in c.rows.items() if row.verdict != "missing"}
     yield from _stage_tables(comparison, list(known.values()), view)
     for candidate in candidates:
+        yield from _causes_table(candidate, comparison.threshold, view, named=len(candidates) > 1)
         yield from _family_table(candidate, view)
     # A sync or a stream that came or went is news in its own table; lone benchmarks would swamp theirs.
     mixed = {"total", "stage"} | ({known[name].group for name in paired} - {"benchmark", "extra"})
@@ -197,6 +199,24 @@ def _rows_of(candidate: Candidate, shown: list[Row]) -> list[Row]:
 
 def _values(header: str, rows: list[Row], value: Callable[[Row], float | None], side: str = "") -> Column:
     return Column(header, [cells.value_text(value(row), row.unit) for row in rows], side)
+
+
+def _causes_table(candidate: Candidate, threshold: float, view: View, named: bool) -> Iterator[Table]:
+    """With too few runs for a verdict, any change past the threshold is explained."""
+    rows = [
+        row
+        for row in candidate.rows.values()
+        if row.causes and (row.changed or (row.verdict == "untested" and abs(row.percent or 0) > threshold))
+    ]
+    if shown := _choose(rows, [candidate], view.sort, view.length()):
+        reasons = zip(*(cells.cause_texts(row, len(_CAUSE_HEADERS)) for row in shown), strict=True)
+        columns = [Column("diff", [cells.difference_text(row) for row in shown])]
+        columns += [
+            Column(header, list(texts)) for header, texts in zip(_CAUSE_HEADERS, reasons, strict=True)
+        ]
+        title = f"Why {candidate.label} changed" if named else "Why it changed"
+        filled = [column for column in columns if any(column.cells)]
+        yield Table(title, [row.name for row in shown], filled, len(rows) - len(shown))
 
 
 def _family_table(candidate: Candidate, view: View) -> Iterator[Table]:

@@ -1,5 +1,6 @@
 """Measurements: named metrics with one sample per run. This is all that `compare` knows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,6 +36,7 @@ class Metric:
     samples: Samples  # NaN where a run skipped it or failed
     calls: Samples | None = None  # how many calls or instances each sample adds up
     parent: str | None = None  # the stage that this one is nested in
+    causes: Mapping[str, Samples] | None = None  # of a stage or the total: parts that add up to each sample
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Which waits cost most, and where the rest of the time goes."""

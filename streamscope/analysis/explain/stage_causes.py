@@ -1,0 +1,87 @@
+"""Each stage's time as a sum of causes, from the recording alone, so that `compare` needs no replay."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.columns import codes, labels, times
+from streamscope.analysis.explain.activities import Activity, activities, time_inside, with_trimming
+from streamscope.analysis.ownership import Ownership, is_stage
+from streamscope.analysis.selection import Selection, select_runs
+from streamscope.trace.intervals import Intervals, covered_by_group, sum_by_group, union, union_by_group
+from streamscope.trace.measurements import Measurements, Metric
+from streamscope.trace.model import Recording, Trace
+from streamscope.trace.tables import NONE, Ints
+
+
+def with_causes(measurements: Measurements, recording: Recording, selection: Selection) -> Measurements:
+    """Adds the causes to the total and the stages, if every run shows GPU work and calls."""
+    runs = select_runs(recording, selection)
+    if not all(run.facts.mode == "full" and len(run.calls) and len(run.work) for run in runs):
+        return measurements
+    tables = [stage_causes(run) for run in runs]
+    rows = [dict(zip(table.index, table.to_numpy(np.float64), strict=True)) for table in tables]
+    absent = np.full(len(tables[0].columns), np.nan)
+
+    def explained(metric: Metric) -> Metric:
+        if metric.group not in ("total", "stage"):
+            return metric
+        name = (
+            metric.name if any(metric.name in run for run in rows) else metric.name.removesuffix(" (stage)")
+        )
+        samples = np.array([run.get(name if metric.group == "stage" else None, absent) for run in rows])
+        return replace(metric, causes=dict(zip(tables[0].columns, samples.T, strict=True)))
+
+    return replace(measurements, metrics=tuple(map(explained, measurements.metrics)))
+
+
+def stage_causes(trace: Trace) -> pd.DataFrame:
+    """A row per stage, and one named None for the total. Each adds up to that time.
+
+    `kernel` and `copy` sum the stage's own work, and `overlap` takes back what ran side by side. `other_work`
+    is the GPU's time on work from elsewhere. While the GPU is idle, the host's activity is the cause.
+    """
+    names = [*labels(trace.ranges, "name"), None]
+    (group, windows), (owner, work) = _windows_and_work(trace, total=len(names) - 1)
+
+    def by_stage(disjoint: Intervals) -> Ints:
+        inside = time_inside(np.zeros_like(disjoint.start), disjoint, np.zeros_like(group), windows)
+        return sum_by_group(group, inside, len(names))
+
+    own = times(trace.work).at(work)
+    computes = trace.work["kind"].isin(["kernel", "graph"]).to_numpy()[work]
+    kernel, copy = (
+        sum_by_group(owner, (own.end - own.start) * part, len(names)) for part in (computes, ~computes)
+    )
+    own_busy, covered = covered_by_group(owner, own, len(names)), union(times(trace.work))
+    explained = by_stage(covered)
+    causes = {"kernel": kernel, "copy": copy, "overlap": own_busy - kernel - copy}
+    causes["other_work"] = explained - own_busy
+    doing, calls = with_trimming(trace, activities(trace)), times(trace.calls)
+    for activity in Activity:
+        covered = union(
+            Intervals(*map(np.concatenate, zip(covered, calls.at(doing == activity), strict=True)))
+        )
+        causes[activity.cause] = by_stage(covered) - explained
+        explained = explained + causes[activity.cause]
+    causes["host"] = sum_by_group(group, windows.end - windows.start, len(names)) - explained
+    table = pd.DataFrame(causes, index=pd.Index(names, dtype=object))
+    return table[np.bincount(group, minlength=len(names)) > 0]
+
+
+def _windows_and_work(trace: Trace, total: int) -> tuple[tuple[Ints, Intervals], tuple[Ints, Ints]]:
+    own = is_stage(trace)
+    if not own.any():
+        start, end = times(trace.work)
+        span = Intervals(start.min(keepdims=True), end.max(keepdims=True))
+        return (np.array([total]), span), (np.full(len(start), total), np.arange(len(start)))
+    ownership, stage = Ownership(trace), np.where(own, codes(trace.ranges, "name"), NONE)
+    lasting = ownership.range_times().at(own)
+    group = np.concatenate([stage[own], np.full(len(lasting.start), total)])
+    owner, work = ownership.owned_work(stage)
+    staged = np.flatnonzero(np.bincount(work, minlength=len(trace.work)))
+    return (
+        union_by_group(group, Intervals(np.tile(lasting.start, 2), np.tile(lasting.end, 2))),
+        (np.concatenate([owner, np.full(len(staged), total)]), np.concatenate([work, staged])),
+    )
