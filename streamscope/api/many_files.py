@@ -86,11 +86,11 @@ def _in_processes(paths: Sequence[Path], selection: Selection) -> list[Outcome]:
 def _on_cluster(paths: Sequence[Path], selection: Selection, address: str) -> list[Outcome]:
     try:
         from distributed import Client
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise StreamscopeError("--scheduler: needs Dask; pip install 'streamscope[cluster]'") from None
-    if not address.strip():  # Dask would start a cluster of its own
-        raise StreamscopeError("--scheduler: the address is empty; write tcp://HOST:PORT")
     try:
+        get_address_host_port(address)  # a Client made from a malformed address hangs at exit
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise StreamscopeError(

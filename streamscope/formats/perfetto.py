@@ -1,6 +1,5 @@
 """Writes a run as Chrome trace JSON for Perfetto, with the categories and arguments that Kineto uses."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -44,7 +43,7 @@ def write_perfetto(trace: Trace, path: Path, warnings: Sequence[str]) -> list[st
             f"GPU operations that start before their launch have no arrow: {early.sum():,}",
         ]
     counters = _counter_heads(trace, layout)
-    sites = {site: json.dumps(frame.label) for site, frame in shown_frames(trace.frames).items()}
+    sites = {site: lines.to_json(frame.label) for site, frame in shown_frames(trace.frames).items()}
     sections: list[tuple[Callable[[Ints], Texts], Ints]] = [
         (partial(_ranges, trace, layout), _outer_first(trace.ranges)),
         (partial(_calls, trace, layout, sites), _outer_first(trace.calls)),
@@ -52,9 +51,9 @@ def write_perfetto(trace: Trace, path: Path, warnings: Sequence[str]) -> list[st
         (partial(_arrows, trace, layout), np.flatnonzero((launched != NONE) & ~early)),
         (partial(_counters, trace, *counters), np.argsort(trace.counters["time"].to_numpy(), kind="stable")),
     ]
-    small_events = ",\n".join(map(json.dumps, _names_and_warnings(layout.tracks, warnings)))
+    small_events = ",\n".join(map(lines.to_json, _names_and_warnings(layout.tracks, warnings)))
     with atomic_write(path) as file:
-        file.write(f'{json.dumps(_header(trace, warnings))[:-1]},"traceEvents":[\n{small_events}'.encode())
+        file.write(f'{lines.to_json(_header(trace, warnings))[:-1]},"traceEvents":[\n{small_events}'.encode())
         for events, rows in sections:
             for first in range(0, len(rows), _ROWS_AT_ONCE):
                 file.write(lines.as_bytes(events(rows[first : first + _ROWS_AT_ONCE])))
@@ -191,9 +190,12 @@ def _counter_heads(trace: Trace, layout: Layout) -> tuple[list[str], Ints]:
             pid = layout.tracks.process((NONE, row), device.index, f"GPU {device.index} counters")
         else:
             pid = int(layout.host_pids[process])
-        title, unit = json.dumps(f"{device.label}.{name}"), json.dumps(COUNTER_UNITS.get(name) or "value")
+        title, unit = (
+            lines.to_json(f"{device.label}.{name}"),
+            lines.to_json(COUNTER_UNITS.get(name) or "value"),
+        )
         heads.append(f',\n{{"ph":"C","cat":"counter","name":{title},"pid":{pid},"tid":0,"args":{{{unit}:')
-    return heads, series.ngroup().to_numpy(np.int64)
+    return heads, np.asarray(series.ngroup(), dtype=np.int64)
 
 
 def _counters(trace: Trace, heads: list[str], series: Ints, rows: Ints) -> Texts:

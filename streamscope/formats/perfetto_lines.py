@@ -16,6 +16,12 @@ Texts = Any  # an Arrow array of strings, in which null leaves a piece out
 _TEXT = pa.large_string()
 
 
+def to_json(value: object) -> str:
+    # Perfetto 52 leaves \u00e9 as it is in a slice's name, and refuses a file where a string ends in \\.
+    text = json.dumps(value, ensure_ascii=False).replace("\\\\", "\\u005c")
+    return text.encode(errors="backslashreplace").decode()
+
+
 def joined(*pieces: str | Texts) -> Texts:
     """A row with a null piece is null."""
     texts = [pa.scalar(piece, _TEXT) if isinstance(piece, str) else piece for piece in (*pieces, "")]
@@ -41,7 +47,7 @@ def picked(texts: Sequence[str | None], rows: npt.ArrayLike) -> Texts:
 
 def quoted(column: "pd.Series[Any]", *, empty_is_null: bool = False) -> Texts:
     used = column.cat.remove_unused_categories().cat
-    texts = [None if empty_is_null and not text else json.dumps(text) for text in used.categories]
+    texts = [None if empty_is_null and not text else to_json(text) for text in used.categories]
     return picked(texts, used.codes)
 
 

@@ -127,3 +127,10 @@ def test_an_unreachable_scheduler_is_one_line(folder, monkeypatch):
         result = summary(folder, "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
     assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
     assert "no Dask scheduler answers" in result.stderr
+
+
+@pytest.mark.parametrize("address", ["", "bad://127.0.0.1:1", "tcp://127.0.0.1:port"])
+def test_a_malformed_address_is_refused_before_any_client_exists(folder, monkeypatch, address):
+    monkeypatch.setattr("distributed.Client", lambda *_, **__: pytest.fail("a client was made"))
+    result = summary(folder, "--scheduler", address)
+    assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)

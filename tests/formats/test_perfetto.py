@@ -20,7 +20,7 @@ def export(tmp_path, monkeypatch):
     def events_by_phase(trace):
         perfetto.write_perfetto(trace, tmp_path / "out.json", trace.facts.warnings)
         phases = defaultdict(list)
-        for event in json.loads((tmp_path / "out.json").read_text(), parse_float=Decimal)["traceEvents"]:
+        for event in json.loads((tmp_path / "out.json").read_bytes(), parse_float=Decimal)["traceEvents"]:
             phases[event["ph"]].append(event)
         return phases
 
@@ -77,3 +77,10 @@ def test_our_own_reader_reads_it_back(export, tmp_path):
     assert (len(read.streams), len(read.facts.processes), read.facts.warnings) == (4, 2, ())
     assert sorted(take(read.calls["start"], read.work["call"]) + 3) == [7, 7, 9, 9, 11, 11]
     assert (set(read.work["grid_y"]), set(read.work["bytes"])) == ({2, NONE}, {64, NONE})
+
+
+def test_names_are_spelled_as_perfetto_needs(export, tmp_path):
+    builder = TraceBuilder()
+    builder.range("línea\\", 0, 1)
+    export(builder.build())
+    assert '"línea\\u005c"'.encode() in (tmp_path / "out.json").read_bytes()
