@@ -33,6 +33,7 @@ def assemble(document: Document, collected: Collected) -> Trace:
     warnings = [*document.warnings, *(f"{text} ({n:,})" for text, n in (losses | doubts).items() if n)]
     if dropped := header.dropped_records(document.header):
         warnings.append("the profiler ran out of buffers and dropped GPU records; profile fewer steps")
+    exported_complete, exported_warnings = header.exported_state(document.header)
     rank = header.rank_of(document.header)
     processes = built.lanes.processes(rank, built.has_unknown_process)
     facts = Facts(
@@ -41,8 +42,8 @@ def assemble(document: Document, collected: Collected) -> Trace:
         processes=processes,
         labels={} if rank is None or len(processes) > 1 else {"rank": rank},
         untimed=timed.untimed_work,
-        complete=document.complete and not dropped and not any(losses.values()),
-        warnings=tuple(warnings),
+        complete=document.complete and exported_complete and not dropped and not any(losses.values()),
+        warnings=(*exported_warnings, *warnings),
     )
     return Trace(facts, header.origin_of(document.header, timed.earliest_ns), **built.tables)
 
@@ -63,4 +64,4 @@ def _names(document: Document, collected: Collected) -> list[str]:
     if max(map(len, names), default=0) > MAX_NAME_LENGTH:
         cause = f"a name is longer than {MAX_NAME_LENGTH:,} characters"
         raise refusal(document.content, cause, "shorten it where the program sets it")
-    return [*names, ""]
+    return names

@@ -56,7 +56,7 @@ _SETS = {
     "work": (Kind.KERNEL, Kind.GRAPH, (*_PLACE, "grid", "block", "registers", "shared_bytes", "bytes")),
     "calls": (Kind.RUNTIME, Kind.DRIVER, ("correlation",)),
     "syncs": (Kind.SYNC, Kind.SYNC, (*_PLACE, "wait_on_stream", "record")),
-    "scopes": (Kind.RANGE, Kind.PYTHON, ("stack",)),
+    "scopes": (Kind.RANGE, Kind.PYTHON, ("stack", "domain")),
 }
 
 
@@ -76,7 +76,7 @@ class Codes(dict[Any, int]):
 
 @dataclass
 class Collected:
-    """The columns "name" and "stack" hold codes of `names`, and "lane" those of `lanes`: (pid, tid)."""
+    """Columns "name", "stack" and "domain" hold codes of `names`, and "lane" those of `lanes`: (pid, tid)."""
 
     sets: dict[str, Columns] = field(default_factory=dict)
     names: Codes = field(default_factory=Codes)
@@ -124,6 +124,7 @@ def _kind_of(phase_and_category: tuple[str | None, str | None]) -> Kind:
 class _Collector:
     def __init__(self) -> None:
         self._found = Collected()
+        self._found.names[""] = 0
         self._kinds = Codes(_kind_of)
         self._parts: dict[str, list[Columns]] = {name: [] for name in _SETS}
         self._halves: list[Event] = []
@@ -149,11 +150,14 @@ class _Collector:
             "name": self._found.names.of([event.name for event in events], len(events)),
             "lane": self._found.lanes.of(map(attrgetter("pid", "tid"), events), len(events)),
         }
-        args = [event.args or NO_ARGS for event in events]
+        args = [NO_ARGS if event.args is None else event.args for event in events]
         for name in arguments:
             values = list(map(attrgetter(name), args))
-            if name == "stack":
-                columns[name] = self._found.names.of(map(str, values), len(values))
+            if name in ("stack", "domain"):
+                texts = (str(value or "") for value in values) if any(values) else None
+                columns[name] = (
+                    self._found.names.of(texts, len(args)) if texts else np.zeros(len(args), np.int64)
+                )
             else:
                 columns[name] = triples(values) if name in ("grid", "block") else integers(values)
         return columns

@@ -23,6 +23,7 @@ class Args(Struct, gc=False, frozen=True):
     wait_on_stream: Any = -1
     record: Any = field(default=-1, name="wait_on_cuda_event_record_corr_id")
     stack: Any = field(default="", name="Call stack")
+    domain: Any = ""  # in our own exports
     name: Any = None
 
 

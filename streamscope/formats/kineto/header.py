@@ -61,3 +61,12 @@ def origin_of(header: Header, earliest_ns: int) -> int:
 def dropped_records(header: Header) -> bool:
     """Whether the profiler's own log, which some builds put in the file, admits to a loss."""
     return any(_STOPPED_EARLY.search(str(header.get(level))) for level in ("INFO", "WARNING", "ERROR"))
+
+
+def exported_state(header: Header) -> tuple[bool, list[str]]:
+    """Whether the run behind one of our own exports was complete, and its warnings."""
+    other = header.get("otherData")
+    if not isinstance(other, dict) or other.get("exporter") != "streamscope":
+        return True, []
+    warnings = other.get("warnings")
+    return other.get("complete") is not False, list(map(str, warnings)) if isinstance(warnings, list) else []

@@ -124,6 +124,7 @@ class TraceTables:
             tables.RANGES,
             **{name: ranges[name] for name in ("start", "end", "thread")},
             name=self._text(ranges["name"], lambda name: "ProfilerStep" if _STEP.fullmatch(name) else name),
+            domain=self._text(ranges["domain"]),
         )
 
     def _work_table(self, work: Columns, stream: Ints) -> pd.DataFrame:
