@@ -24,7 +24,10 @@ def ranks_in(facts: Facts) -> list[int]:
 
 
 def split_by_rank(trace: Trace) -> dict[int | None, Trace]:
-    """Processes without a rank go under None, unless they have no events. Every part keeps the clock."""
+    """Every part keeps the clock. Processes without a rank go under None.
+
+    A launcher that only counts the GPUs, with no work, range or counter of its own, is left out.
+    """
     ranks = process_ranks(trace.facts)
     parts: dict[int | None, Trace] = {}
     if not ranks_in(trace.facts):
@@ -33,7 +36,7 @@ def split_by_rank(trace: Trace) -> dict[int | None, Trace]:
         processes = np.array([own == rank for own in ranks])
         part = _labelled(trace if processes.all() else _of_processes(trace, processes), rank)
         own_counters = (part.counters["process"] != NONE).any()
-        if rank is not None or len(part.work) or len(part.calls) or len(part.ranges) or own_counters:
+        if rank is not None or len(part.work) or len(part.ranges) or own_counters:
             parts[rank] = part
     return parts
 
