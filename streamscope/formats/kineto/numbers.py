@@ -26,7 +26,6 @@ def nanoseconds(microseconds: Sequence[Raw]) -> Ints:
     if len(text.translate(None, _DIGITS_AND_POINT)) == len(microseconds):
         return _plain_decimals(text, microseconds)
     odd = [row for row, raw in enumerate(microseconds) if bytes(raw).strip(_DIGITS_AND_POINT)]
-    odd += [row for row, raw in enumerate(microseconds) if b"e" in bytes(raw).lower()]
     plain = list(microseconds)
     for row in odd:
         plain[row] = Raw(b"0")
@@ -46,7 +45,7 @@ def _plain_decimals(text: bytes, microseconds: Sequence[Raw]) -> Ints:
     scaled = np.fromstring(text.replace(b".", b""), dtype=np.uint64, sep=" ") * _SCALE[decimals.clip(max=3)]
     times = np.where(scaled < _LATEST_NS, scaled.astype(np.int64), NO_TIME)
     long = np.flatnonzero((decimals > 3) | (whole > _WHOLE_DIGITS))
-    times[long] = [_one_time(microseconds[row]) for row in long]
+    times[long] = [_one_time(microseconds[row]) for row in long.tolist()]
     return times
 
 
