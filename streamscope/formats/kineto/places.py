@@ -1,7 +1,6 @@
 """Processes, threads, devices and streams, from the pids and tids that events carry."""
 
 import re
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -86,8 +85,8 @@ def number_streams(parts: list[Columns]) -> tuple[list[Ints], Columns]:
     )
     grouped = joined.groupby(list(STREAM_KEY))
     distinct = grouped["context"].max().reset_index()
-    numbers, ends = grouped.ngroup().to_numpy(np.int64), np.cumsum([len(part["stream"]) for part in parts])
-    rows: list[Ints] = [numbers[start:end] for start, end in pairwise([0, *ends])]
+    numbers = np.asarray(grouped.ngroup(), dtype=np.int64)
+    rows = np.split(numbers, np.cumsum([len(part["stream"]) for part in parts])[:-1])
     return rows, {name: distinct[name].to_numpy() for name in distinct.columns}
 
 
