@@ -1,203 +1,45 @@
-"""A summary for the terminal, drawn from its JSON form so that both always say the same."""
+"""A summary for the terminal."""
 
-import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from streamscope.report import summary_tables
 from streamscope.report.names import shorten
-from streamscope.report.terminal import format_duration, format_number, format_value, printable
-from streamscope.trace.counter_names import COUNTER_UNITS
+from streamscope.report.summary_tables import MOST_ROWS, SECTIONS, Rows, description, overview
+from streamscope.report.terminal import format_duration, printable
 from streamscope.trace.facts import Facts
 
-Json = Mapping[str, Any]
-Rows = list[list[str]]
+Json = summary_tables.Json
+_percent = summary_tables.percent_text
 
-_MOST_ROWS = {"Stage": 40, "Stream": 16, "Kernel": 12, "Call site": 10}
 _COLUMN_GAP = 3
 _NARROWEST_NAME = 16
-_DEEPEST_INDENT = 6
-_PROCESS_COLUMNS = {
-    "sm": "SM",
-    "mem": "Memory",
-    "enc": "Encoder",
-    "dec": "Decoder",
-    "enc_sessions": "Sessions",
-    "enc_fps": "Encoded",
-    "memory_used": "In use",
-}
 
 
 def print_summary(console: Console, summary: Json, facts: Sequence[Facts]) -> None:
     console.print(Text(printable(summary["label"]), style="bold"))
-    for line in _description(summary, facts):
+    for line in description(summary, facts):
         console.print(Text(printable(line)), no_wrap=True, overflow="ellipsis")
-    if overview := list(_overview(summary)):
+    if lines := list(overview(summary)):
         console.print()
         grid = Table.grid(padding=(0, _COLUMN_GAP))
         for justify in ("left", "right", "left"):
             grid.add_column(justify=justify)
-        for name, ns, note in overview:
+        for name, ns, note in lines:
             grid.add_row(name, Text(format_duration(ns), style="bold"), Text(note, style="dim"))
         console.print(grid)
-    for section in (_stages, _metrics, _streams, _kernels, _blocked, _sites, _processes, _counters):
+    for section in SECTIONS.values():
         headers, rows = section(summary)
         if rows:
             _print_table(console, headers, rows)
 
 
-def _description(summary: Json, facts: Sequence[Facts]) -> Iterator[str]:
-    first = facts[0] if facts else Facts()
-    if first.command:
-        yield f"$ {shlex.join(first.command)}"
-    parts = [f"medians of {summary['runs']} runs" if summary["runs"] > 1 else "1 run"]
-    parts += dict.fromkeys(device.name for device in first.devices if device.name)
-    parts += [key if value is True else f"{key} {value}" for key, value in first.labels.items()]
-    if summary["mode"] == "light":
-        parts.append("light: GPU work was not traced")
-    if not summary["complete"]:
-        parts.insert(0, "INCOMPLETE")
-    yield " · ".join(parts)
-
-
-def _overview(summary: Json) -> Iterator[tuple[str, float, str]]:
-    counts = (("kernels", "kernel"), ("copies", "copy"), ("memsets", "memset"), ("streams", "stream"))
-    work = ", ".join(
-        f"{format_number(summary[key])} {one if summary[key] == 1 else key}" for key, one in counts
-    )
-    busy, idle = summary["gpu_busy_ns"] or 0, summary["gpu_idle_ns"] or 0
-    rows = (
-        (
-            "Total",
-            "total_ns",
-            "all stages, GPU work included" if summary["stages"] else "the GPU span: no stages",
-        ),
-        ("Wall time", "wall_ns", ""),
-        ("Outside stages", "outside_stages_ns", ""),
-        ("GPU span", "gpu_span_ns", work),
-        ("  busy", "gpu_busy_ns", _share(busy, busy + idle) if busy else ""),
-        ("  overlap", "gpu_overlap_ns", "two or more streams at work"),
-        ("  idle", "gpu_idle_ns", _share(idle, busy + idle) if busy else ""),
-        ("Host blocked", "blocked_ns", "summed over threads"),
-    )
-    return ((name, summary[key], note) for name, key, note in rows if summary[key] is not None)
-
-
-def _share(part: float | None, whole: float | None) -> str:
-    return _percent(100 * part / whole if part is not None and whole else None)
-
-
-def _percent(value: float | None) -> str:
-    return format_number(None) if value is None else f"{value:.1f}%"
-
-
-def _cost(row: Json) -> list[str]:
-    each = row["time_ns"] / row["count"] if row["count"] else None
-    return [format_number(row["count"]), format_duration(row["time_ns"]), format_duration(each)]
-
-
-def _stages(summary: Json) -> tuple[list[str], Rows]:
-    stages, children, rows = summary["stages"], defaultdict(list), []
-    for name, row in stages.items():
-        children[row["parent"]].append(name)
-    pending = [(name, 0) for name in reversed(children[None])]
-    while pending:
-        name, depth = pending.pop()
-        pending += [(child, depth + 1) for child in reversed(children[name])]
-        rows.append((name, depth))
-    if len(rows) > _MOST_ROWS["Stage"]:  # the longest come first in what is shown, still as a tree
-        longest = set(sorted(stages, key=lambda name: -stages[name]["time_ns"])[: _MOST_ROWS["Stage"]])
-        rows.sort(key=lambda row: row[0] not in longest)
-    return ["Stage", "Count", "Time", "Share", "Host", "GPU"], [
-        [
-            "  " * min(depth, _DEEPEST_INDENT) + name,
-            *_cost(stages[name])[:2],
-            _share(stages[name]["time_ns"], summary["total_ns"]),
-            format_duration(stages[name]["host_ns"]),
-            format_duration(stages[name]["gpu_ns"]),
-        ]
-        for name, depth in rows
-    ]
-
-
-def _metrics(summary: Json) -> tuple[list[str], Rows]:
-    return ["Metric", "Median", "Samples"], [
-        [name, format_value(row["median"], row["unit"]), str(row["n"])]
-        for name, row in summary["metrics"].items()
-    ]
-
-
-def _streams(summary: Json) -> tuple[list[str], Rows]:
-    streams = list(summary["per_stream"].items())
-    if len(streams) > _MOST_ROWS["Stream"]:
-        streams.sort(key=lambda item: -item[1]["busy_ns"])
-    return ["Stream", "Id", "Operations", "Busy time", "Busy", "SMs (est.)"], [
-        [
-            name,
-            str(row["id"]),
-            format_number(row["operations"]),
-            format_duration(row["busy_ns"]),
-            _percent(row["busy_percent"]),
-            _percent(row["sm_percent"]),
-        ]
-        for name, row in streams
-    ]
-
-
-def _kernels(summary: Json) -> tuple[list[str], Rows]:
-    whole = sum(row["time_ns"] for row in summary["per_kernel"].values())
-    rows = [[name, *_cost(row), _share(row["time_ns"], whole)] for name, row in summary["per_kernel"].items()]
-    return ["Kernel", "Count", "Time", "Each", "Share"], rows
-
-
-def _blocked(summary: Json) -> tuple[list[str], Rows]:
-    rows = [[api, *_cost(row)] for api, row in summary["blocked_by_api"].items()]
-    return ["Blocked in", "Calls", "Time", "Each"], rows
-
-
-def _sites(summary: Json) -> tuple[list[str], Rows]:
-    sites = summary["blocked_by_site"]
-    functions = shorten([row["function"] for row in sites if row["function"]], 28)
-    rows = []
-    for row in sites if any(row["site"] for row in sites) else ():
-        where = f" in {functions[row['function']]}" if row["function"] not in (None, row["site"]) else ""
-        rows.append([(row["site"] or "unknown") + where, row["api"], *_cost(row)[:2]])
-    return ["Call site", "Blocked in", "Calls", "Time"], rows
-
-
-def _processes(summary: Json) -> tuple[list[str], Rows]:
-    processes = summary["per_process"]
-    known = [key for key in _PROCESS_COLUMNS if any(row[key] is not None for row in processes.values())]
-    rows = [
-        [
-            f"{name} ({row['name']})" if row["name"] else name,
-            str(row["pid"]),
-            *(format_value(row[key], COUNTER_UNITS[key]) for key in known),
-        ]
-        for name, row in processes.items()
-    ]
-    return ["Process", "Pid", *(_PROCESS_COLUMNS[key] for key in known)], rows if known or len(
-        rows
-    ) > 1 else []
-
-
-def _counters(summary: Json) -> tuple[list[str], Rows]:
-    rows = []
-    for name, row in summary["counters"].items():
-        unit = COUNTER_UNITS.get(name.partition(".")[2], "")
-        rows.append(
-            [name, format_value(row["mean"], unit), format_value(row["max"], unit), format_number(row["n"])]
-        )
-    return ["Counter", "Mean", "Max", "Samples"], rows
-
-
 def _print_table(console: Console, headers: list[str], rows: Rows) -> None:
-    shown = [[printable(cell) for cell in row] for row in rows[: _MOST_ROWS.get(headers[0])]]
+    shown = [[printable(cell) for cell in row] for row in rows[: MOST_ROWS.get(headers[0])]]
     figures = sum(
         max(map(len, column)) + _COLUMN_GAP for column in list(zip(headers, *shown, strict=True))[1:]
     )

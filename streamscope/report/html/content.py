@@ -8,8 +8,8 @@ from streamscope.analysis.summary import measurements_json, summarize
 from streamscope.api.sides import Side
 from streamscope.comparison.result import Candidate, Comparison
 from streamscope.report import comparison_cells as cells
-from streamscope.report import summary_text
 from streamscope.report.comparison_tables import Column, Table, View, build_tables, headlines, legend
+from streamscope.report.summary_tables import SECTIONS, Json, Rows, description, overview
 from streamscope.report.terminal import format_duration
 from streamscope.trace.facts import Facts
 
@@ -63,31 +63,21 @@ def summary_content(side: Side) -> Content:
     return Content(
         title=side.label,
         headlines=[] if total is None else [Headline(f"Total {format_duration(total)}")],
-        notes=list(summary_text._description(summary, side.measurements.facts)),
+        notes=list(description(summary, side.measurements.facts)),
         warnings=summary["warnings"],
         tables=[table for table in tables if table.names],
     )
 
 
-def _overview(summary: summary_text.Json) -> tuple[list[str], summary_text.Rows]:
-    rows = [[name, format_duration(ns), note] for name, ns, note in summary_text._overview(summary)]
+def _overview(summary: Json) -> tuple[list[str], Rows]:
+    rows = [[name, format_duration(ns), note] for name, ns, note in overview(summary)]
     return ["", "Time", ""], rows
 
 
-_SECTIONS: dict[str, Callable[[summary_text.Json], tuple[list[str], summary_text.Rows]]] = {
-    "Stages": summary_text._stages,
-    "Whole run": _overview,
-    "Metrics": summary_text._metrics,
-    "Streams": summary_text._streams,
-    "Kernels": summary_text._kernels,
-    "Time blocked": summary_text._blocked,
-    "Call sites": summary_text._sites,
-    "Processes": summary_text._processes,
-    "Counters": summary_text._counters,
-}
+_SECTIONS = {"Stages": SECTIONS["Stages"], "Whole run": _overview} | SECTIONS
 
 
-def _summary_table(title: str, headers: list[str], rows: summary_text.Rows) -> Table:
+def _summary_table(title: str, headers: list[str], rows: Rows) -> Table:
     shown = rows[:_MOST_ROWS]
     names = [row[0].lstrip(" ") for row in shown]
     depths = {name: (len(row[0]) - len(name)) // 2 for name, row in zip(names, shown, strict=True)}
