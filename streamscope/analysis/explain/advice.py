@@ -1,0 +1,78 @@
+"""What to do about a wait, in the terms of the library that made the call."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+Library = Literal["PyTorch", "CuPy", "Thrust", "CUDA"]
+Pattern = Literal[
+    "wait",
+    "device_wait",
+    "read_back",  # a copy to the host, then a wait for it
+    "upload",
+    "download",
+    "allocation",
+    "pool",
+    "pinned_allocation",
+    "default_stream",
+]
+
+_SIGNS: dict[Library, re.Pattern[str]] = {
+    "PyTorch": re.compile(r"-packages/torch/|(^|/)lib(torch|c10)[^/]*$|\b(aten|at|c10)::"),
+    "CuPy": re.compile(r"-packages/cupy(x|_backends)?/|^cupy_"),
+    "Thrust": re.compile(r"\bthrust::|/thrust/"),
+}
+_ADVICE: dict[Library, dict[Pattern, str]] = {
+    "CUDA": {
+        "wait": "Wait once, where the host needs a result; between streams, use cudaStreamWaitEvent.",
+        "device_wait": "This stops every stream. Wait for one stream or event, where the host needs a result.",
+        "read_back": "Keep the value on the GPU, or launch other work before waiting for it.",
+        "upload": "Copy from pinned memory (cudaMallocHost, cudaHostRegister) with cudaMemcpyAsync.",
+        "download": "Copy into pinned memory (cudaMallocHost) with cudaMemcpyAsync; wait only before reading.",
+        "allocation": "Allocate once and reuse the buffer, or take it from a pool.",
+        "pool": "Reserve the memory first, or raise the pool's cudaMemPoolAttrReleaseThreshold.",
+        "pinned_allocation": "Allocate pinned buffers once and reuse them.",
+        "default_stream": "Name a stream in each launch and copy, or create streams with cudaStreamNonBlocking.",
+    },
+    "Thrust": {
+        "wait": "thrust::cuda::par waits after each algorithm. Use thrust::cuda::par_nosync.on(stream).",
+        "read_back": "Thrust waits to return a value. Use the CUB algorithm, which leaves it on the GPU.",
+        "allocation": "Reuse the device_vector, and give temporaries a caching allocator: par_nosync(allocator).",
+        "upload": "Give the host_vector a pinned allocator, and copy with cudaMemcpyAsync.",
+        "default_stream": "Run the algorithm on a stream: thrust::cuda::par_nosync.on(stream).",
+    },
+    "PyTorch": {
+        "wait": "Drop the synchronize(), or order streams with wait_stream() or wait_event().",
+        "device_wait": "Drop torch.cuda.synchronize(); time GPU work with torch.cuda.Event.",
+        "read_back": ".item(), bool(tensor), nonzero() and masks wait for the GPU. Keep the tensor there "
+        "(loss.detach()), and read it every N steps.",
+        "upload": "Pin the tensor (DataLoader(pin_memory=True) or .pin_memory()), and call "
+        ".to(device, non_blocking=True).",
+        "download": ".cpu() and .tolist() wait for the GPU. Use pinned.copy_(tensor, non_blocking=True), "
+        "and read it later.",
+        "allocation": "The caching allocator is asking CUDA for memory. Avoid empty_cache(), keep shapes "
+        "steady, or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+        "pinned_allocation": "Reuse pinned tensors, or let DataLoader(pin_memory=True) pin them in its thread.",
+        "default_stream": "Run this work under `with torch.cuda.stream(stream)`.",
+    },
+    "CuPy": {
+        "wait": "Call synchronize() once, where the host needs a result; between streams, use wait_event().",
+        "read_back": ".get(), int(array), nonzero() and masks wait for the GPU. Keep the value there, or "
+        "launch other work before waiting.",
+        "upload": "Build the array with cupyx.empty_pinned(), and copy it with .set(array, stream).",
+        "download": "Use .get(out=cupyx.empty_pinned(...), blocking=False), and wait only before reading.",
+        "allocation": "Reuse the array (out=), or allocate through CuPy's memory pool, without free_all_blocks().",
+        "pinned_allocation": "Make pinned arrays once with cupyx.empty_pinned(), and reuse them.",
+        "default_stream": "Run this work under `with cupy.cuda.Stream(non_blocking=True)`.",
+    },
+}
+
+
+def library_of(texts: Iterable[str]) -> Library:
+    """From the functions, files and modules of a stack. PyTorch and CuPy come first: both call Thrust."""
+    distinct = set(texts)
+    return next((name for name, sign in _SIGNS.items() if any(map(sign.search, distinct))), "CUDA")
+
+
+def advice_for(pattern: Pattern, library: Library) -> str:
+    return _ADVICE[library].get(pattern) or _ADVICE["CUDA"][pattern]
