@@ -35,6 +35,7 @@ class Tables:
 class Figures(Tables):
     facts: Facts
     totals: dict[str, int | None]
+    opaque_graphs: int  # launches recorded without their nodes
     warnings: list[str]
 
 
@@ -74,6 +75,7 @@ def _figures(trace: Trace, selection: Selection) -> Figures:
     return Figures(
         facts=facts,
         totals=totals,
+        opaque_graphs=int(kinds["graph"]),
         stages=stages,
         streams=gpu.streams,
         kernels=kernel_table(trace),
@@ -101,10 +103,9 @@ def _warnings(trace: Trace, within: str | None, graphs: int, unlinked: int) -> l
         found.append("the run is incomplete, so its figures may be too low")
     if facts.mode != "full" and (names := _host_only_stages(trace)):
         rest = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
-        found.append(
-            f"host time only, without GPU work still running, for {', '.join(names[:_NAMES_LISTED])}{rest}; "
-            "use streamscope.stage(), or record without --light"
-        )
+        text = f"host time only, without GPU work still running, for {', '.join(names[:_NAMES_LISTED])}{rest}"
+        ours = facts.source == "streamscope"  # another tool's reader gives that tool's remedy
+        found.append(text + "; use streamscope.stage(), or record without --light" * ours)
     return found
 
 

@@ -18,6 +18,7 @@ _CONDITIONS: dict[str, Callable[[Facts], list[str | None]]] = {
 }
 _THROTTLE = re.compile(r"gpu\d+\.throttle_(\w+)")
 _THROTTLE_POINTS = 5  # the difference in the share of time throttled that is worth a warning
+_OVERLAP_POINTS = 10  # the difference in the overlapped share of busy time that distorts kernel times
 _NAMES_SHOWN = 3
 
 
@@ -62,6 +63,11 @@ def differences(old: Measurements, new: Measurements) -> Iterator[str]:
                 f"the sides differ in {reason} throttling: {old_throttling[reason]:.0f}% of the time in "
                 f"{old.label}, {new_throttling[reason]:.0f}% in {new.label}"
             )
+    if shift := overlap_shift(old, new):
+        yield (
+            f"streams overlap for {shift[0]:.0f}% of the busy time in {old.label} and {shift[1]:.0f}% in "
+            f"{new.label}; kernels that share the GPU each last longer, so none is called better or worse"
+        )
     units = {metric.name: metric.unit for metric in old.metrics}
     if clashes := [
         f"{metric.name} ({units[metric.name] or 'no unit'} against {metric.unit or 'no unit'})"
@@ -69,6 +75,17 @@ def differences(old: Measurements, new: Measurements) -> Iterator[str]:
         if units.get(metric.name, metric.unit) != metric.unit
     ]:
         yield f"{new.label}: not compared, as the units differ from those in {old.label}: {listed(clashes)}"
+
+
+def overlap_shift(old: Measurements, new: Measurements) -> tuple[float, float] | None:
+    """Each side's overlap in percent of its busy time, if they differ too much to judge kernel times."""
+    before, after = _overlap_percent(old), _overlap_percent(new)
+    return (before, after) if abs(after - before) >= _OVERLAP_POINTS else None
+
+
+def _overlap_percent(side: Measurements) -> float:
+    times = {metric.name: np.nansum(metric.samples) for metric in side.metrics if metric.group == "gpu"}
+    return float(100 * times.get("GPU overlap", np.nan) / (times.get("GPU busy") or np.nan))
 
 
 def row_caveats(candidate: Candidate, baseline: str) -> Iterator[str]:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import get_args
 
 import numpy as np
 
+from streamscope.comparison.caveats import conditions, overlap_shift
 from streamscope.comparison.result import Row
 from streamscope.trace.measurements import Group, Measurements, Metric, Samples
 
@@ -26,7 +27,18 @@ def pair_metrics(baseline: Measurements, candidate: Measurements) -> list[Pair]:
     news = {metric.name: metric for metric in candidate.metrics}
     totals = _total(baseline), _total(candidate)
     metrics = in_reading_order(list((olds | news | olds).values()))
+    # Tools spell names differently and see different calls.
+    if conditions(baseline, "measuring tool") == conditions(candidate, "measuring tool"):
+        olds, news = _zeros(baseline, metrics) | olds, _zeros(candidate, metrics) | news
+    if overlap_shift(baseline, candidate):
+        metrics = [replace(m, better="neither") if m.group == "kernel" else m for m in metrics]
     return [_pair(metric, olds.get(metric.name), news.get(metric.name), totals) for metric in metrics]
+
+
+def _zeros(side: Measurements, metrics: Sequence[Metric]) -> dict[str, Metric]:
+    """A sync that was removed, or a kernel yet to be written, took no time."""
+    zeros = np.zeros(len(side.facts))
+    return {m.name: replace(m, samples=zeros, calls=zeros) for m in metrics if m.group in side.exhaustive}
 
 
 def in_reading_order(metrics: Sequence[Metric]) -> list[Metric]:

@@ -29,13 +29,15 @@ class Change:
     of_medians: Floats
     in_logs: npt.NDArray[np.bool_]
     old_size: Floats
+    never_negative: npt.NDArray[np.bool_]
 
     def interval(self, alpha: float | Floats) -> tuple[Floats, Floats]:
         """Bounds of 100 × (new − old) / |old|, stretched where needed to hold the change of the medians."""
         margin = -stdtrit(self.degrees, alpha / 2) * self.error
         low = np.minimum(self.centre - margin, self.of_medians)
         high = np.maximum(self.centre + margin, self.of_medians)
-        return self._percent(low), self._percent(high)
+        floor = np.where(self.never_negative & (self.old_size > 0), -100, -np.inf)
+        return np.maximum(self._percent(low), floor), self._percent(high)
 
     def _percent(self, bound: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -45,7 +47,8 @@ class Change:
 
 def estimate_change(old: Floats, new: Floats, trim: float = TRIM) -> Change:
     """Each argument has a row per metric and a column per run, all finite."""
-    in_logs = np.minimum(old.min(axis=1), new.min(axis=1)) > 0
+    least = np.minimum(old.min(axis=1), new.min(axis=1))
+    in_logs = least > 0
     old_median, new_median = np.median(old, axis=1), np.median(new, axis=1)
     scaled_old, scaled_new = _scaled(old, in_logs), _scaled(new, in_logs)
     rounding = _rounding_variance(np.hstack([scaled_old, scaled_new]))
@@ -61,6 +64,7 @@ def estimate_change(old: Floats, new: Floats, trim: float = TRIM) -> Change:
         of_medians=medians[:, 1] - medians[:, 0],
         in_logs=in_logs,
         old_size=np.abs(old_median),
+        never_negative=least >= 0,
     )
 
 

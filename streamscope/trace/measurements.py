@@ -47,6 +47,7 @@ class Measurements:
     metrics: tuple[Metric, ...]
     facts: tuple[Facts, ...] = ()  # of each run, or of each file where a file says nothing per run
     warnings: tuple[str, ...] = ()
+    exhaustive: tuple[Group, ...] = ()  # the groups in which a metric that is not listed was zero
 
     @property
     def table(self) -> pd.DataFrame:

@@ -56,3 +56,11 @@ def test_a_light_recording_has_no_gpu_metrics():
         "wall time",
         "outside stages",
     ]
+
+
+def test_only_our_own_recordings_are_advised_to_drop_light():
+    builder = TraceBuilder()
+    builder.range("fit", 0, 10)
+    for source, advised in (("streamscope", True), ("Nsight Systems", False)):
+        (warning,) = measure(builder.recording(mode="light", source=source), Selection()).warnings
+        assert ("host time only" in warning, "--light" in warning) == (True, advised)

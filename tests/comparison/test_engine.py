@@ -146,3 +146,7 @@ def test_a_filter_keeps_the_total_and_must_match_something():
     assert list(compared(metrics, metrics, only=re.compile("^b")).candidates[0].rows) == ["total", "b"]
     with pytest.raises(StreamscopeError, match="matches 'z'"):
         compared(metrics, metrics, only=re.compile("z"))
+
+
+def test_an_interval_of_times_stops_at_minus_100_percent():
+    assert row_of(noisy(100, noise=0.1), [0] * 10).interval[0] == -100
