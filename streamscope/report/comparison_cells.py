@@ -35,6 +35,10 @@ def change_text(percent: float | None, decimals: int = 2) -> str:
     return f"{percent:+.{0 if abs(percent) >= 100 else decimals}f}%"
 
 
+def row_change_text(row: Row) -> str:
+    return "from 0" if row.old == 0 and row.new else change_text(row.percent)
+
+
 def difference_text(row: Row) -> str:
     if row.diff is None:
         return UNKNOWN

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from streamscope.comparison.result import Candidate, Comparison, Row, percent_change
 from streamscope.report import comparison_cells as cells
-from streamscope.report.terminal import format_number
+from streamscope.report.terminal import format_number, format_value
 
 _TITLES = {
     "stage": "Stages",
@@ -56,7 +56,7 @@ class Column:
     @cached_property
     def width(self) -> int:
         """A side with a single column needs room for its label too."""
-        label = min(cell_len(self.side), _LABEL_ROOM) if self.header in ("old", "value") else 0
+        label = min(cell_len(self.side), _LABEL_ROOM) if self.header in ("old", "old share", "value") else 0
         return max(label, *map(cell_len, [self.header, *self.cells]))
 
 
@@ -161,8 +161,19 @@ def _stage_tables(comparison: Comparison, known: list[Row], view: View) -> Itera
     hidden, title = len(stages) - len(chosen), "Stages" if stages else "Total"
     yield _table(title, shown, comparison.baseline, candidates, hidden, depths)
     if len(candidates) > 1 and stages:
-        for one in candidates:
-            yield _table(f"Stages of {one.label}", shown, comparison.baseline, [one], hidden, depths)
+        columns = list(_stage_details(comparison, shown))
+        yield Table("Shares and intervals", [row.name for row in shown], columns, hidden, depths)
+
+
+def _stage_details(comparison: Comparison, shown: list[Row]) -> Iterator[Column]:
+    """What the table of several candidates has no room for."""
+    yield Column("old share", [format_value(row.old_share, "%") for row in shown], comparison.baseline)
+    for candidate in comparison.candidates:
+        rows, side = _rows_of(candidate, shown), candidate.label
+        yield Column("share", [format_value(row.new_share, "%") for row in rows], side)
+        yield Column("diff", [cells.difference_text(row) for row in rows], side)
+        if any(intervals := [cells.interval_text(row) for row in rows]):
+            yield Column("interval %", intervals, side)
 
 
 def _table(
@@ -181,7 +192,7 @@ def _table(
         if alone:
             columns.append(Column("share %", [cells.share_text(row) for row in rows]))
             columns.append(Column("diff", [cells.difference_text(row) for row in rows]))
-        columns.append(Column("change", [cells.change_text(row.percent) for row in rows], side))
+        columns.append(Column("change", [cells.row_change_text(row) for row in rows], side))
         if alone:
             columns.append(Column("interval %", [cells.interval_text(row) for row in rows]))
         columns.append(Column("verdict", [cells.verdict_text(row) for row in rows], side, is_verdict=True))

@@ -18,6 +18,7 @@ _NAME_ROOM = 26  # candidates move to a further block rather than squeeze names 
 _LEAST_NAME_ROOM = 12
 _TITLE_ROOM = 36
 _INDENT = "  "
+_FILE_ENDING = re.compile(r"(?<=.)\.(json|txt|csv|log|sqlite|nsys-rep)(\.gz)?$")
 _TIMER = re.compile(r"/(manual|real)_time\b")
 
 
@@ -54,7 +55,7 @@ def _lines(table: Table, columns: list[Column], labels: list[str], width: int) -
     above = Text(_padded("", room))
     for side, group in groupby(columns, lambda column: column.side):
         span = sum(column.width + gap for column in group) - gap
-        label = _fitted([printable(label) for label in labels], span).get(printable(side), "")
+        label = _fitted_labels(labels, span).get(side, "")
         above.append(" " * gap + _padded(label, span), "bold")
     if cell_len(title) > room:
         yield Text(_fitted([title], width)[title], "bold")
@@ -85,6 +86,15 @@ def _without_timer(names: list[str], room: int) -> list[str]:
     """Where room is short, a benchmark's size says more than the timer named after it."""
     bare = [_TIMER.sub("", name) for name in names]
     return bare if max(map(len, names)) > room and len(set(bare)) == len(names) else names
+
+
+def _fitted_labels(labels: list[str], room: int) -> dict[str, str]:
+    """A file's ending goes first, since it seldom tells sides apart."""
+    whole = [printable(label) for label in labels]
+    bare = [_FILE_ENDING.sub("", label) for label in whole]
+    shown = bare if len(set(bare)) == len(labels) else whole
+    fitted = _fitted(shown, room)
+    return {label: fitted[text] for label, text in zip(labels, shown, strict=True)}
 
 
 def _fitted(names: list[str], room: int) -> dict[str, str]:

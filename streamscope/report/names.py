@@ -7,6 +7,10 @@ from collections.abc import Iterable
 _MORE = "…"
 _BRACKETS = re.compile(r"(operator\s?(?:\(\)|<<|>>|->|[<>]=?)|->|[<>()])")
 _NAMESPACES = re.compile(r"\b\w+::")
+_CAST = re.compile(r"(?<=[< ])\([\w: ]+\)(?=-?\d)")
+# PyTorch and Thrust pass the operation to a generic kernel as a template argument.
+_OPERATION = re.compile(r"\b(?!gpu_kernel)\w*(?:[Ff]unctor|_kernel|_cuda|Ops\b|launch_)\w*+(?!::)")
+_PARTS = re.compile(r"[^\W_]+")
 _WORDS = re.compile(r"\w+")
 
 
@@ -35,6 +39,9 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
 def _fit(name: str, width: int) -> str:
     """Drops the return type, parameters, namespaces and template arguments in turn until it fits."""
     name = name.removeprefix("void ").replace("(anonymous namespace)::", "").replace("<unnamed>::", "")
+    operations = _OPERATION.findall(name.partition("<")[2])
+    if len(name) > width:
+        name = _CAST.sub("", name)
     if len(name) > width:
         name = _collapse(name, "()", 0).removesuffix(f"({_MORE})")
     if len(name) > width:
@@ -42,6 +49,9 @@ def _fit(name: str, width: int) -> str:
     for depth in (2, 1, 0):
         if len(name) > width:
             name = _collapse(name, "<>", depth)
+    if operations and name.endswith(f"<{_MORE}>"):
+        hinted = f"{name[:-1]}{operations[-1]}>"
+        name = hinted if len(hinted) <= width else name
     return _cut(name, width)
 
 
@@ -68,7 +78,9 @@ def _cut(name: str, width: int) -> str:
 
 def _told_apart(names: list[str], width: int) -> list[str]:
     """The common outline of the names, each followed by a word that few of the others have."""
-    words = [list(dict.fromkeys(_WORDS.findall(name))) for name in names]
+    # A generated name such as cuBLAS's is one long word, whose parts tell more.
+    unit = _PARTS if all(map(_WORDS.fullmatch, names)) else _WORDS
+    words = [list(dict.fromkeys(unit.findall(name))) for name in names]
     uses: dict[str, int] = defaultdict(int)
     for own in words:
         for word in own:
@@ -76,9 +88,9 @@ def _told_apart(names: list[str], width: int) -> list[str]:
     shared = next((i for i, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1), 0)
     forms = []
     for name, own in zip(names, words, strict=True):
-        rare = min(own, key=uses.__getitem__, default="")
+        rare = min(own, key=lambda word: (uses[word], word.isdigit()), default="")
         if uses[rare] == len(names):
-            rare = next((word[0] for word in _WORDS.finditer(name) if word.end() > shared), "")
+            rare = next((word[0] for word in unit.finditer(name) if word.end() > shared), "")
         hint = f" [{_cut(rare, width // 2 - 1)}]" if rare else ""
         forms.append(_cut(_fit(name, width - len(hint)) + hint, width))
     return forms

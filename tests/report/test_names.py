@@ -22,3 +22,21 @@ def test_no_two_names_ever_merge(names, width):
     short = shorten(names, width)
     assert len(set(short.values())) == len(set(names))
     assert all(len(form) <= width for form in short.values())
+
+
+def test_a_generic_kernel_keeps_the_name_of_its_operation():
+    name = (
+        "void at::native::elementwise_kernel<(int)128, (int)2, void at::native::gpu_kernel_impl<at::native::"
+        "BinaryFunctor<float, float, at::native::MulFunctor<float>>>(at::TensorIteratorBase &)>(int, T3)"
+    )
+    assert shorten([name], 40)[name] == "elementwise_kernel<…MulFunctor>"
+
+
+def test_casts_in_template_arguments_go_before_their_values():
+    name = "void cudnn::transpose<float, (bool)1, (cudnnKernelDataType_t)2>(float const*, float*)"
+    assert shorten([name], 40)[name] == "cudnn::transpose<float, 1, 2>"
+
+
+def test_long_generated_names_show_the_part_in_which_they_differ():
+    names = [f"sm90_xmma_gemm_f32f32_tf32f32_f32_{tile}_warpgroupsize1x1x1_cublas" for tile in ("t64", "t32")]
+    assert [form.split()[-1] for form in shorten(names, 30).values()] == ["[t64]", "[t32]"]
