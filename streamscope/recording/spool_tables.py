@@ -5,7 +5,7 @@ import pandas as pd
 
 from streamscope.recording.spool import Records, Spool
 from streamscope.trace import tables
-from streamscope.trace.cuda_api import plain_name, roles
+from streamscope.trace.cuda_api import copy_name, plain_name, roles
 from streamscope.trace.linking import latest_earlier, pair_key, rows_of
 from streamscope.trace.merging import Tables
 from streamscope.trace.tables import NONE, Ints, make_table, take, text_from_codes
@@ -89,7 +89,7 @@ class SpoolTables:
         source, target = (_known(work[side], _HOST_MEMORY) for side in ("source_kind", "target_kind"))
         on_host = np.array(_HOST_MEMORY, dtype=bool)
         memory = np.where(on_host[source] & (target != _PAGEABLE), source, target)
-        names = [*self._spool.texts, "Memset", *(_copy_name(d, m) for d in _DIRECTIONS for m in _HOST_MEMORY)]
+        names = [*self._spool.texts, "Memset", *(copy_name(d, m) for d in _DIRECTIONS for m in _HOST_MEMORY)]
         memset_name = len(self._spool.texts)
         copy_names = memset_name + 1 + direction * len(_HOST_MEMORY) + memory
         return make_table(
@@ -162,10 +162,6 @@ def _by(records: Records, field: str) -> Records:
 def _known(codes: Records, labels: tuple[str, ...]) -> Ints:
     """Numbers that a later CUPTI adds read as unknown, which is label 0."""
     return np.where((codes >= 0) & (codes < len(labels)), codes, 0).astype(np.int64)
-
-
-def _copy_name(direction: str, host_memory: str) -> str:
-    return " ".join(filter(None, ["Memcpy", direction, host_memory and f"({host_memory})"]))
 
 
 def _referred_calls(calls: pd.DataFrame, handles: Ints) -> Ints:

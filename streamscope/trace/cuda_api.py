@@ -50,6 +50,11 @@ def plain_name(name: str) -> str:
     return _SUFFIXES.sub("", name).removeprefix("__")
 
 
+def copy_name(direction: str, host_memory: str) -> str:
+    """Such as "Memcpy HtoD (pinned)". Either part is empty where unknown."""
+    return " ".join(filter(None, ["Memcpy", direction, host_memory and f"({host_memory})"]))
+
+
 def role_of(name: str) -> Role:
     action = _VENDOR.sub("", name)
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, action)), "other")

@@ -6,6 +6,7 @@ import pandas as pd
 from streamscope.formats.nsys.database import Database, Records
 from streamscope.formats.nsys.records import WORK_KINDS
 from streamscope.trace import tables
+from streamscope.trace.cuda_api import copy_name
 from streamscope.trace.linking import rows_of
 from streamscope.trace.tables import NONE, Ints, make_table, text_from_codes
 
@@ -58,11 +59,7 @@ def _names(database: Database, work: Records, copy_sort: Ints) -> "pd.Categorica
     kernels = database.text_of(
         np.where(work["demangledName"] == NONE, work["shortName"], work["demangledName"])
     )
-    copies = [
-        f"Memcpy {direction}".strip() + (memory and f" ({memory})")
-        for direction in _DIRECTIONS
-        for memory in _HOST_MEMORY
-    ]
+    copies = [copy_name(direction, memory) for direction in _DIRECTIONS for memory in _HOST_MEMORY]
     labels = ["Memset", "Graph", *copies, *(name or "unnamed kernel" for name in kernels.categories)]
     by_kind = [2 + len(copies) + kernels.codes.astype(np.int64), 2 + copy_sort, 0, 1]
     return text_from_codes(np.choose(work["kind"], by_kind), labels)  # type: ignore[arg-type]
