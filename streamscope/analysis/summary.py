@@ -9,6 +9,7 @@ import pandas as pd
 
 from streamscope.analysis.figures import Figures, Tables, figures_of_runs
 from streamscope.analysis.selection import Selection
+from streamscope.trace.display import Displayed
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Recording, warnings_of_runs
@@ -21,7 +22,7 @@ _TOTALS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Tables):
+class Summary(Tables, Displayed):
     """docs/summary.md describes the tables. In `totals`, None means unknown; in a table, NaN does."""
 
     label: str
@@ -29,6 +30,8 @@ class Summary(Tables):
     totals: dict[str, float | None]
     metrics: pd.DataFrame
     warnings: list[str]
+    _recording: Recording  # for its display
+    _selection: Selection
 
     @property
     def complete(self) -> bool:
@@ -83,6 +86,8 @@ def summarize(recording: Recording, selection: Selection) -> Summary:
         counters=medians("counters"),
         metrics=_own_metrics(runs),
         warnings=warnings_of_figures(runs),
+        _recording=recording,
+        _selection=selection,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from streamscope.trace.display import Displayed
 from streamscope.trace.facts import Better
 from streamscope.trace.measurements import Group
 
@@ -135,11 +136,12 @@ class Candidate:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison:
+class Comparison(Displayed):
     baseline: str  # its label
     candidates: tuple[Candidate, ...]
     threshold: float  # percent
     warnings: list[str]
+    _sides: tuple[Any, ...] = field(default=(), compare=False)  # the API's sides, for its display
 
     @property
     def table(self) -> pd.DataFrame:

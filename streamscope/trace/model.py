@@ -9,12 +9,13 @@ import pandas as pd
 from msgspec import structs
 
 from streamscope.trace import tables
+from streamscope.trace.display import Displayed
 from streamscope.trace.facts import Facts
 from streamscope.trace.tables import make_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trace:
+class Trace(Displayed):
     """The tables are described in `tables`. Rows may be in any order, except those of `frames`."""
 
     facts: Facts = field(default_factory=Facts)
@@ -37,7 +38,7 @@ class Trace:
 
 
 @dataclass(eq=False)
-class Recording:
+class Recording(Displayed):
     """Runs of one program. Its tables join those of all runs, with a `run` column in front."""
 
     runs: tuple[Trace, ...]
