@@ -7,7 +7,6 @@ from streamscope.formats.kineto.columns import Collected
 from streamscope.formats.kineto.document import Document
 from streamscope.formats.kineto.timing import keep_timed
 from streamscope.formats.kineto.trace_tables import TraceTables
-from streamscope.formats.limits import MAX_NAME_LENGTH
 from streamscope.formats.text import listed, refusal
 from streamscope.trace.facts import Facts
 from streamscope.trace.model import Trace
@@ -16,7 +15,8 @@ from streamscope.trace.model import Trace
 def assemble(document: Document, collected: Collected) -> Trace:
     _check_not_empty(document, collected)
     timed = keep_timed(collected.sets)
-    built = TraceTables(collected, timed.sets, _names(document, collected))
+    names = ["" if name is None else str(name) for name in collected.names]
+    built = TraceTables(collected, timed.sets, names)
     if len(built.devices) > np.iinfo(np.int16).max:
         raise refusal(document.content, f"names {len(built.devices):,} devices", "export it again")
     losses = {
@@ -34,13 +34,13 @@ def assemble(document: Document, collected: Collected) -> Trace:
     if dropped := header.dropped_records(document.header):
         warnings.append("the profiler ran out of buffers and dropped GPU records; profile fewer steps")
     exported_complete, exported_warnings = header.exported_state(document.header)
-    rank = header.rank_of(document.header)
-    processes = built.lanes.processes(rank, built.has_unknown_process)
+    job = header.job_of(document.header)
+    processes = built.lanes.processes(job.get("rank"), built.has_unknown_process)
     facts = Facts(
         source="torch.profiler",
         devices=header.devices_of(document.header, built.devices.tolist()),
         processes=processes,
-        labels={} if rank is None or len(processes) > 1 else {"rank": rank},
+        labels={} if len(processes) > 1 else {**job},
         untimed=timed.untimed_work,
         complete=document.complete and exported_complete and not dropped and not any(losses.values()),
         warnings=(*exported_warnings, *warnings),
@@ -57,11 +57,3 @@ def _check_not_empty(document: Document, collected: Collected) -> None:
     if not document.complete:
         cause = "this trace is cut short or damaged before its first event"
         raise refusal(document.content, cause, "check that the program that wrote it finished")
-
-
-def _names(document: Document, collected: Collected) -> list[str]:
-    names = ["" if name is None else str(name) for name in collected.names]
-    if max(map(len, names), default=0) > MAX_NAME_LENGTH:
-        cause = f"a name is longer than {MAX_NAME_LENGTH:,} characters"
-        raise refusal(document.content, cause, "shorten it where the program sets it")
-    return names

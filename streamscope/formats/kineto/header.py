@@ -46,10 +46,11 @@ def _device(index: int, properties: dict[str, Any]) -> Device:
     )
 
 
-def rank_of(header: Header) -> int | None:
+def job_of(header: Header) -> dict[str, int]:
+    """The rank and the number of ranks, where known."""
     info = header.get("distributedInfo")
-    rank = integer(info.get("rank")) if isinstance(info, dict) else NONE
-    return rank if rank >= 0 else None
+    stated = {key: integer(info.get(key)) for key in ("rank", "world_size")} if isinstance(info, dict) else {}
+    return {key: number for key, number in stated.items() if number >= 0}
 
 
 def origin_of(header: Header, earliest_ns: int) -> int:

@@ -15,6 +15,11 @@ def launching_pids(trace):
     return [trace.facts.processes[row].pid for row in trace.streams["process"][trace.work["stream"]]]
 
 
+def test_the_size_of_the_job_is_kept_so_that_a_missing_last_rank_shows():
+    trace = trace_of(kernel(10), call(1), distributedInfo={"rank": 0, "world_size": 4})
+    assert trace.facts.labels == {"rank": 0, "world_size": 4}
+
+
 def test_geometry_copies_devices_and_rank_are_kept():
     trace = trace_of(
         kernel(10, grid=[4, 2, 1], block="(128, 1, 1)", **{"registers per thread": "32"}),

@@ -95,7 +95,7 @@ def test_begins_pair_with_ends():
     ("data", "cause"),
     [
         (CLEAN.replace(b'"NOTE"', b"[" * 1000 * MAX_NESTING), "nested"),
-        (CLEAN.replace(b"NAME", b"x" * (MAX_NAME_LENGTH + 1)), "longer"),
+        (CLEAN.replace(b"NAME", b"x" * (MAX_NAME_LENGTH + 1)), "characters"),
         (text(event("v8", "compile", 1, 1)), "categories"),
         (CLEAN[:30], "cut short"),
     ],
