@@ -31,6 +31,7 @@ _QUANTITY = re.compile(
 )
 _PLAIN_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 DATE_OR_TIME = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b|\d\d?:\d\d")
+_MARK = re.compile("[.,]")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     ".": re.compile(r"[-+]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?"),
@@ -70,7 +71,7 @@ def decimal_mark(content: Content, numbers: Iterable[str], separator: str, warni
     for number in numbers:
         if _EITHER_MARK.fullmatch(number):
             doubtful.setdefault(number[-4], number)
-        elif marks := re.findall("[.,]", number):
+        elif marks := _MARK.findall(number):
             only_groups = marks.count(marks[-1]) > 1
             shown.setdefault(_other(marks[-1]) if only_groups else marks[-1], number)
     if len(shown) > 1:

@@ -74,21 +74,29 @@ def _header(line: str) -> list[str] | None:
         return None
     if is_marked and words[0] not in _KEYS and known < 0.7 * len(words):
         return None
-    names = split_cells(line.lower().replace("#", " ", 1), separator_of(line))
+    names = split_cells(line.lower().replace("#", " ", 1), _separator(line))
     return names if "gpu" in names else None
+
+
+def _separator(header: str) -> str:
+    """An editor that turns runs of spaces into tabs leaves the single ones."""
+    separator = separator_of(header)
+    return BLANKS if separator == "\t" and '"' not in header else separator
 
 
 def _sections(log: CounterLog, lines: list[str]) -> list[tuple[list[str], list[list[str]]]]:
     sections: list[tuple[list[str], list[list[str]]]] = []
     if _ends_within_a_row(lines):
         log.damaged_lines.append(lines.pop().strip())
+    elif _ends_in_a_short_number(lines):
+        log.warnings.append("the last row has no line end and a shorter last number, which may be cut short")
     headers = {n: names for n, line in enumerate(lines) if "gpu" in line.lower() and (names := _header(line))}
     first = min(headers, default=None)
     for number, line in enumerate(lines if first is not None else ()):
         # Rows above the first header, as `tail` leaves them, belong to the same columns.
         at = number if number else first
         if at in headers:
-            log.separator = separator_of(lines[at])
+            log.separator = _separator(lines[at])
             if not sections or sections[-1][0] != headers[at]:
                 sections.append((headers[at], []))
         if number in headers:
@@ -107,6 +115,12 @@ def _ends_within_a_row(lines: list[str]) -> bool:
         return False
     earlier, previous, last = (line.rstrip() for line in lines[-3:])
     return "   " in last and previous[-1:].isdigit() and len(last) < len(previous) == len(earlier)
+
+
+def _ends_in_a_short_number(lines: list[str]) -> bool:
+    """Without fixed widths, lost digits look just like a smaller value."""
+    digits = [len(line) - len(line.rstrip("0123456789")) for line in lines[-2:]]
+    return len(digits) == 2 and 0 < digits[1] < digits[0] and "   " not in lines[-1]
 
 
 def _row(line: str, names: list[str], separator: str) -> list[str] | None:

@@ -124,7 +124,9 @@ def find_columns(content: Content, titles: list[str], rows: list[Line], warnings
 
 
 def _filled(rows: list[Line], column: int) -> list[str]:
-    return [row.cells[column] for row in rows if not is_missing(row.cells[column])]
+    cells = [row.cells[column] for row in rows]
+    missing = set(filter(is_missing, set(cells)))
+    return [cell for cell in cells if cell not in missing]
 
 
 def _main_values(candidates: list[int], plain: list[str]) -> list[int]:

@@ -3,7 +3,9 @@
 import math
 import re
 from collections import Counter
-from typing import NamedTuple
+from functools import lru_cache
+
+from msgspec import Struct
 
 from streamscope.files import Content
 from streamscope.formats.quantities import DATE_OR_TIME, decimal_mark, is_missing, quantity, to_float
@@ -14,7 +16,7 @@ from streamscope.formats.text import lines_of, listed, plain_name, quoted, refus
 _NUMBER_LIKE = re.compile(r"(about|approx\.?|ca\.?|[-+(<>~≈$])?\s?[.,]?\d")
 
 
-class Entry(NamedTuple):
+class Entry(Struct, gc=False):
     line: int
     name: str
     value: float  # NaN if missing
@@ -51,12 +53,23 @@ def _split_at_header(lines: list[Line], warnings: list[str]) -> tuple[list[str],
     header = find_header(lines, warnings)
     if header is None:
         width = Counter(_width(line) for line in lines if line.is_data).most_common(1)[0][0]
-        return [""] * width, lines, []
+        rows = [line for line in lines if line.is_data]
+        titles = rows[:1] if _starts_with_a_title(rows) else []
+        return [""] * width, [line for line in lines if line not in titles], titles
     below = [line for line in lines if line.number > header.number]
     titles = titles_of(header, below[0])
     repeated = [header.cells] if titles is header.cells else [header.cells, below[0].cells]
     body = [line for line in below if line.cells not in repeated]
     return titles, body, [line for line in lines if line.number < header.number and line.is_data]
+
+
+def _starts_with_a_title(rows: list[Line]) -> bool:
+    """`Results, 2024` has a row's shape, but stands apart and has the only whole number."""
+    first, *rest = rows
+    if len(rest) < 2 or not first.cells[-1].isdecimal() or any(row.cells[-1].isdecimal() for row in rest):
+        return False
+    is_above_a_gap = rest[0].number - first.number > 1 == rest[1].number - rest[0].number
+    return is_above_a_gap or (", " in first.text and ", " not in rest[0].text)
 
 
 def _width(line: Line) -> int:
@@ -80,14 +93,18 @@ def _fitted(content: Content, line: Line, titles: list[str], separator: str) -> 
 
 
 def _name(line: Line, columns: Columns) -> str:
-    parts = [line.cells[column] for column in columns.names]
+    return _joined(*[line.cells[column] for column in columns.names])
+
+
+@lru_cache(maxsize=4096)
+def _joined(*parts: str) -> str:
     return plain_name("/".join(filter(None, parts)))
 
 
 def _is_row(line: Line, columns: Columns, known: set[str]) -> bool:
     """A row with a damaged number counts, so that it is refused and not passed over."""
     name, cell = _name(line, columns), line.cells[columns.values[0]]
-    if not name or (DATE_OR_TIME.match(cell) and name not in known):
+    if not name or (name not in known and DATE_OR_TIME.match(cell)):
         return False
     if not cell:  # a title that a spreadsheet padded with separators has spaces, and no header above it
         return name in known or " " not in name or any(columns.titles)
@@ -97,7 +114,7 @@ def _is_row(line: Line, columns: Columns, known: set[str]) -> bool:
 def _entry(content: Content, row: Line, columns: Columns, column: int, mark: str) -> Entry:
     cell, title, name = row.cells[column], columns.titles[column], _name(row, columns)
     found = quantity(cell)
-    value = math.nan if is_missing(cell) else to_float(found.number, mark) if found else None
+    value = to_float(found.number, mark) if found else math.nan if is_missing(cell) else None
     if value is None:
         cause = f"{quoted(cell)} on line {row.number} is not a number"
         raise refusal(content, cause, "correct it, or write - for a missing value")

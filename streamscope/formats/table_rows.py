@@ -1,11 +1,10 @@
 """Finds the rows of a name,value table in a text that may hold titles and a program's other output."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 
 from streamscope.formats.cells import BLANKS, SEPARATORS, split_cells
 from streamscope.formats.quantities import is_missing, nanoseconds_per, quantity
+from streamscope.formats.table_text import tidy_lines
 
 _LONGEST_LINE = 20_000
 _DECORATION = re.compile(r"[\W_]*|```\w*|sep=.|#.*", re.IGNORECASE)
@@ -14,17 +13,13 @@ _ROW_OF_NUMBERS = re.compile(r"[\d%], \d[\d.]*+ ?[\w%]{0,4}$")  # such as nvidia
 _ASSIGNMENT = re.compile(r"(.*[^\s:=])(?::\s+|\s*=\s*|:(?=[\d.]+ ?[a-zµμ]+$))(\S+(?: \S+)?)")
 
 
-@dataclass(frozen=True)
 class Line:
-    number: int
-    text: str
-    cells: list[str]
+    __slots__ = ("cells", "is_data", "number", "text")
 
-    @cached_property
-    def is_data(self) -> bool:
-        """Whether it has a number and something that could be the number's name."""
-        kinds = {quantity(cell) is None for cell in self.cells if cell}
-        return len(kinds) == 2
+    def __init__(self, number: int, text: str, cells: list[str]) -> None:
+        self.number, self.text, self.cells = number, text, cells
+        # Whether it has a number and something that could be the number's name.
+        self.is_data = len({quantity(cell) is None for cell in cells if cell}) == 2
 
     @property
     def is_words(self) -> bool:
@@ -34,7 +29,7 @@ class Line:
 
 def split_lines(texts: list[str]) -> tuple[str, list[Line]]:
     """The separator that makes most sense of the text, and its lines. No lines if it holds no table."""
-    kept = [(n, text) for n, text in enumerate(texts, 1) if not _is_decoration(text)]
+    kept = [(n, text) for n, text in tidy_lines(texts) if not _is_decoration(text)]
     best: tuple[float, str, list[Line]] = (0, BLANKS, [])
     for separator in SEPARATORS:
         if any(separator in text for _, text in kept):
@@ -64,8 +59,10 @@ def _cells(text: str, separator: str) -> list[str]:
 
 def _with_numbers_named(lines: list[Line]) -> list[Line]:
     """Under `size,ms`, the row `1024,1.5` is called size/1024."""
+    if any(line.is_data for line in lines):
+        return lines
     header = next((line for line in lines if line.is_words), None)
-    if header is None or not _NUMBERED_THING.fullmatch(header.cells[0]) or any(x.is_data for x in lines):
+    if header is None or not _NUMBERED_THING.fullmatch(header.cells[0]):
         return lines
     return [
         Line(x.number, x.text, [f"{header.cells[0].lower()}/{x.cells[0]}", *x.cells[1:]])

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from streamscope.formats.table_entries import Entry, read_entries
 from streamscope.formats.table_rows import split_lines
 from streamscope.formats.text import listed, quoted, refusal
 from streamscope.trace.facts import Better, Facts
-from streamscope.trace.measurements import Measurements, Metric
+from streamscope.trace.measurements import Measurements, Metric, Samples
 
 _LINES_TO_RECOGNISE = 20_000
 _JSON_OR_MARKUP = re.compile(r'\s*(\[\s*)?(\{\s*"|<([?!]|html|svg))')
@@ -22,6 +23,8 @@ _ITS_STAGE = re.compile(
     re.IGNORECASE,
 )
 _TOTAL = re.compile(r"\W*(grand )?(total|overall)([ _](time|elapsed))?([ _(\[]+[mnuµ]?s)?\W*", re.IGNORECASE)
+_SUM = re.compile(r"\W*(sum|summe|gesamt|somme|totale|suma|all)\W*", re.IGNORECASE)
+_AVERAGE = re.compile(r"\W*(mean|average|avg|median)\W*", re.IGNORECASE)
 _HIGHER = re.compile(r"/s(ec)?\b|\b(fps|per s(ec|econd)?|throughput|bandwidth|speed(up)?|[kmgt]?flops|qps)\b")
 _NOT_A_TIME = re.compile(
     r"%|\b(count|calls|frames|bytes|size|memory used|utili[sz]ation|percent|accuracy|loss|score|ratio|rate)$"
@@ -44,13 +47,16 @@ def read(content: Content) -> Measurements:
     entries = read_entries(content, warnings)
     if not entries:
         raise refusal(content, "holds no row with a name and a value", "write name,value rows")
-    if not any(entry.unit for entry in entries) and any(_ITS_STAGE.fullmatch(e.name) for e in entries):
-        entries = [entry._replace(unit="ms") for entry in entries]
+    stated_units = {entry.unit for entry in entries}
+    is_its = stated_units == {""} and any(map(_ITS_STAGE.fullmatch, {entry.name for entry in entries}))
+    bases = {unit: _base_unit("ms" if is_its else unit) for unit in stated_units}
     runs = {run: position for position, run in enumerate(dict.fromkeys(entry.run for entry in entries))}
     by_name: dict[str, list[Entry]] = {}
-    for entry in map(_in_base_unit, entries):
+    for entry in entries:
+        scale, entry.unit = bases[entry.unit]
+        entry.value *= scale
         by_name.setdefault(entry.name, []).append(entry)
-    has_times = any(nanoseconds_per(entry.unit) for entry in entries)
+    has_times = any(unit == "ns" for _, unit in bases.values())
     metrics = [_metric(content, named, runs, has_times) for named in by_name.values()]
     warnings += _doubts(metrics)
     metrics = _with_total(metrics, "ns" if has_times else "", warnings)
@@ -59,13 +65,14 @@ def read(content: Content) -> Measurements:
     )
 
 
-def _in_base_unit(entry: Entry) -> Entry:
-    if scale := nanoseconds_per(entry.unit):
-        return entry._replace(value=entry.value * scale, unit="ns")
-    if size := _SIZE.fullmatch(entry.unit):
+def _base_unit(unit: str) -> tuple[float, str]:
+    """How many of the base unit make one of this, and its name."""
+    if scale := nanoseconds_per(unit):
+        return scale, "ns"
+    if size := _SIZE.fullmatch(unit):
         scale = (1024 if size[2] else 1000) ** " KMGT".index(size[1].upper() or " ")
-        return entry._replace(value=entry.value * scale, unit="B" + (size[3] or ""))
-    return entry
+        return scale, "B" + (size[3] or "")
+    return 1, unit
 
 
 def _metric(content: Content, entries: list[Entry], runs: dict[str, int], has_times: bool) -> Metric:
@@ -115,16 +122,27 @@ def _doubts(metrics: list[Metric]) -> list[str]:
 
 
 def _is_total(row: Metric, metrics: list[Metric]) -> bool:
-    if row.name.lower() != "sum":  # which may also be a stage that sums
-        return _TOTAL.fullmatch(row.name) is not None
-    others = [m.samples for m in metrics if m.group == "stage" and m is not row]
-    return len(others) > 1 and np.allclose(np.sum(others, axis=0), row.samples, rtol=_TOTAL_TOLERANCE)
+    return bool(_TOTAL.fullmatch(row.name) or (_SUM.fullmatch(row.name) and _sums_up(row, metrics, np.sum)))
+
+
+def _is_average(row: Metric, metrics: list[Metric]) -> bool:
+    return bool(_AVERAGE.fullmatch(row.name)) and any(_sums_up(row, metrics, f) for f in (np.mean, np.median))
+
+
+def _sums_up(row: Metric, metrics: list[Metric], statistic: Callable[..., Samples]) -> bool:
+    """A row called sum or mean may also be a stage that computes one, so its value decides."""
+    stages = (m for m in metrics if m.group == "stage" and m is not row)
+    others = [m.samples for m in stages if not any(word.fullmatch(m.name) for word in (_TOTAL, _AVERAGE))]
+    return len(others) > 1 and np.allclose(statistic(others, axis=0), row.samples, rtol=_TOTAL_TOLERANCE)
 
 
 def _with_total(metrics: list[Metric], unit: str, warnings: list[str]) -> list[Metric]:
     """The table's own total row is the whole, not one more stage."""
     stated = [m for m in metrics if m.group == "stage" and _is_total(m, metrics)]
     rest = [m for m in metrics if m not in stated]
+    if averages := [m for m in rest if m.group == "stage" and _is_average(m, rest)]:
+        warnings.append(f"rows that average the others were left out: {listed(m.name for m in averages)}")
+        rest = [m for m in rest if m not in averages]
     stages = [m.samples for m in rest if m.group == "stage"]
     if not stages and not stated:
         return metrics

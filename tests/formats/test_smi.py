@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.formats.samples import DMON, PMON, QUERY, read_text, values, warns
@@ -30,6 +32,15 @@ def test_a_dmon_header_may_recur_change_or_come_late():
 def test_dmon_with_other_separators(separator):
     text = "\n".join(separator.join(line.replace("# ", "#").split()) for line in DMON.upper().splitlines())
     assert values(read_text(text)) == values(read_text(DMON))
+
+
+def test_dmon_with_tabs_for_runs_of_spaces():
+    assert values(read_text(re.sub("   +", "\t", DMON))) == values(read_text(DMON))
+
+
+def test_a_last_number_that_may_be_cut_is_pointed_out_in_csv():
+    text = "#gpu, sm, pclk\n0, 10, 1980\n0, 20, 1980"
+    assert (warns(read_text(text), "cut short"), warns(read_text(text[:-2]), "cut short")) == (False, True)
 
 
 @pytest.mark.parametrize("lost", [2, 12])

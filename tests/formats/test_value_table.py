@@ -42,10 +42,28 @@ def test_repeated_stages_add_up_and_tracker_and_vertexer_stay_apart():
         "when,stage,ms\n2025-01-01 10:00,fit,1234.5\n2025-01-01 10:01,copy,2\n",
         "stage,ms\nfit,1234.5\ncopy,2\nSum,1236.5\n",
         "Timings, build 7\nfit,1234.5 ms\ncopy,2 ms\n",
+        "Results, 2024\nfit,1234.5 ms\ncopy,2 ms\n",
+        "Build\t7\n\nfit\t1234.5 ms\ncopy\t2 ms\n",
+        "stage,ms\nfit,1234.5 ± 0.3\ncopy,2 +/- 1%\n",
+        "fit: 1234,5 ± 0,3 ms\ncopy: 2 ms ± 40 us\n",
+        '"stage,ms"\n"fit,1234.5"\n"copy,2"\n',
+        'stage,"time\n(ms)",remark\nfit,1234.5,"was\nslow,3\n"\ncopy,2,\n',
+        "Stufe;Zeit [ms]\nfit;1234,5\ncopy;2\nSumme;1236,5\n",
+        "stage,ms\nfit,1234.5\ncopy,2\nSum,1236.5\nMean,618.25\n",
     ],
 )
 def test_reads_a_table_however_it_is_laid_out(text):
     assert values(read_text(text)) == {"total": [1236.5e6], "fit": [1234.5e6], "copy": [2e6]}
+
+
+def test_a_quoted_name_may_span_lines_and_a_stray_quote_joins_none():
+    assert values(read_text('a,1\n"b\nc",2\nd,4\n')) == {"total": [7], "a": [1], "b c": [2], "d": [4]}
+    assert values(read_text('a,1\n"oops\nb,2\n"c",4\n')) == {"total": [7], "a": [1], "b": [2], "c": [4]}
+
+
+def test_stages_called_mean_or_sum_and_a_whole_first_value_stay():
+    found = values(read_text("load,2024\nsum,1.5\nmean,2.5\n"))
+    assert found == {"total": [2028], "load": [2024], "sum": [1.5], "mean": [2.5]}
 
 
 def test_a_unit_that_is_not_stated_is_not_made_up():

@@ -1,0 +1,52 @@
+"""Undoes what would make a table's line split into the wrong cells."""
+
+import re
+from collections.abc import Iterator
+
+_MOST_LINES_IN_A_CELL = 20
+_OPENS_CELL = re.compile(r'(?:^|[\t;|,] ?)"(?:[^"]|"")*+$')
+_CLOSES_CELL = re.compile(r'(?:[^"]|"")*+"(?:[\t;|,]|$)')
+_ONE_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
+_SPREAD = re.compile(
+    r"(?P<value>\d(?:(?P<mark>[.,])\d++)?)(?P<unit> ?[a-zµμ]{1,4})? *+(?:±|\+/-) *+"
+    r"\d++(?:(?:\.|(?P=mark))\d++)?(?: ?%|(?P<shared_unit> ?[a-zµμ]{1,4}\b))?"
+)
+
+
+def tidy_lines(texts: list[str]) -> list[tuple[int, str]]:
+    """Each row's text with the number of its first line."""
+    rows = list(_with_cells_joined(texts))
+    # A spreadsheet that expects another separator holds each row in one cell, and saves that in quotes.
+    if all(_ONE_QUOTED_CELL.fullmatch(text) for _, text in rows if any(map(str.isdigit, text))):
+        rows = [(number, _unwrapped(text)) for number, text in rows]
+    return [
+        (number, _without_spread(text) if "±" in text or "+/-" in text else text) for number, text in rows
+    ]
+
+
+def _with_cells_joined(texts: list[str]) -> Iterator[tuple[int, str]]:
+    start = 0
+    while start < len(texts):
+        end = _end_of_row(texts, start) if '"' in texts[start] else start + 1
+        yield start + 1, " ".join(texts[start:end])
+        start = end
+
+
+def _end_of_row(texts: list[str], start: int) -> int:
+    """A quoted cell may hold line ends. A quote that nothing closes is a stray."""
+    end, last = start + 1, min(start + _MOST_LINES_IN_A_CELL, len(texts))
+    while (row := " ".join(texts[start:end])).count('"') % 2 and _OPENS_CELL.search(row):
+        closing = next((n for n in range(end, last) if '"' in texts[n].replace('""', "")), None)
+        if closing is None or not _CLOSES_CELL.match(texts[closing]):
+            break
+        end = closing + 1
+    return end
+
+
+def _unwrapped(text: str) -> str:
+    return text[1:-1].replace('""', '"') if _ONE_QUOTED_CELL.fullmatch(text) else text
+
+
+def _without_spread(text: str) -> str:
+    """`1.5 ± 0.1 ms` is 1.5 ms."""
+    return _SPREAD.sub(lambda found: found["value"] + (found["unit"] or found["shared_unit"] or ""), text)
