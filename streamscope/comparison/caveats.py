@@ -1,6 +1,7 @@
 """What makes a comparison less than fair, as warnings."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -40,8 +41,20 @@ def side_caveats(side: Measurements) -> Iterator[str]:
     for condition in _CONDITIONS:
         if len(values := conditions(side, condition)) > 1:
             yield f"{side.label} pools runs that differ in {condition}: {', '.join(values)}"
+    if runs := runs_per_rank(side):
+        remedy = "" if runs >= MIN_RUNS else ", so nothing is tested"
+        yield (
+            f"{side.label} pools the ranks of a job, which are no independent runs{remedy}; "
+            "compare one rank's runs, or see the ranks with summary"
+        )
     if any(facts.gpu_shared for facts in side.facts):
         yield f"{side.label} shared its GPU with another process, which may have slowed it"
+
+
+def runs_per_rank(side: Measurements) -> int | None:
+    """How often the job ran, where a side counts each of several ranks as a run."""
+    runs = Counter(facts.labels["rank"] for facts in side.facts if "rank" in facts.labels)
+    return min(runs.values()) if len(runs) > 1 else None
 
 
 def conditions(side: Measurements, condition: str) -> list[str]:
@@ -103,7 +116,7 @@ def row_caveats(candidate: Candidate, baseline: str) -> Iterator[str]:
         row.name for row in benchmarks if row.diff is not None and min(row.old or 0, row.new or 0) <= 0
     ]:
         yield f"{label}: left out of the geometric mean for being zero or negative: {listed(zeros)}"
-    if untested := [row for row in paired if row.verdict == "untested"]:
+    if untested := [row for row in paired if min(row.n_old, row.n_new) < MIN_RUNS]:
         fewest = min(min(row.n_old, row.n_new) for row in untested)
         yield (
             f"{len(untested)} of {len(paired)} metrics of {label} are untested, with as few as {fewest} "

@@ -8,7 +8,7 @@ from streamscope.comparison import caveats
 from streamscope.comparison.families import geomean_percent, roll_up
 from streamscope.comparison.pairing import pair_metrics
 from streamscope.comparison.result import Candidate, Comparison
-from streamscope.comparison.statistics import ALPHA
+from streamscope.comparison.statistics import ALPHA, MIN_RUNS
 from streamscope.comparison.verdicts import judge
 from streamscope.errors import StreamscopeError
 from streamscope.trace.measurements import Measurements
@@ -43,7 +43,8 @@ def _candidate(
     baseline: Measurements, side: Measurements, threshold: float, only: re.Pattern[str], alpha: float
 ) -> Candidate:
     pairs = [p for p in pair_metrics(baseline, side) if p.row.group == "total" or only.search(p.row.name)]
-    rows = judge(pairs, threshold, alpha)
+    too_few_jobs = any((caveats.runs_per_rank(one) or MIN_RUNS) < MIN_RUNS for one in (baseline, side))
+    rows = [pair.row for pair in pairs] if too_few_jobs else judge(pairs, threshold, alpha)
     return Candidate(
         label=side.label,
         rows={row.name: row for row in rows},

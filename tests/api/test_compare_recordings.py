@@ -81,3 +81,12 @@ def test_a_kernel_that_lasts_longer_as_it_overlaps_is_not_called_worse():
         "neither",
     )
     assert any("share the GPU" in warning for warning in comparison.warnings)
+
+
+def test_the_ranks_of_one_job_are_not_taken_for_repeated_runs():
+    def job(fill):
+        return Recording(tuple(runs(fill, labels={"rank": rank}).runs[rank] for rank in range(5)), "job")
+
+    comparison = streamscope.compare(job(plain), job(overlapped))
+    assert comparison.candidates[0].total.verdict == "untested"
+    assert any("ranks of a job" in warning for warning in comparison.warnings)
