@@ -6,7 +6,7 @@ import secrets
 import stat
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
@@ -141,6 +141,19 @@ def scratch_folder(name: str) -> Iterator[Path]:
         raise StreamscopeError(
             f"{name}: cannot be unpacked ({error.strerror}); set TMPDIR to a folder with room"
         ) from None
+
+
+def same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return one.absolute() == other.absolute()
+
+
+def check_not_input(output: Path, inputs: Iterable[Path]) -> None:
+    """No flag lets an output replace an input, under whatever name or link."""
+    if any(same_file(output, path) for path in inputs):
+        raise StreamscopeError(f"{output}: is one of the files to read; give the output another name")
 
 
 def check_writable(path: Path, *, overwrite: bool) -> None:

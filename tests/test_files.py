@@ -4,7 +4,7 @@ import random
 import pytest
 
 from streamscope import StreamscopeError, files
-from streamscope.files import atomic_write, check_writable, read_content
+from streamscope.files import atomic_write, check_not_input, check_writable, read_content
 
 
 def test_gzip_is_recognised_by_content_and_a_cut_keeps_the_start(tmp_path):
@@ -67,3 +67,11 @@ def test_looking_at_the_start_loses_nothing(tmp_path, pack):
     with files.open_input(tmp_path / "input") as opened:
         assert opened.start.data == data[: 1 << 20]
         assert opened.content().data == data
+
+
+def test_an_output_may_not_be_a_link_to_an_input(tmp_path):
+    (tmp_path / "in").write_text("x")
+    (tmp_path / "out").symlink_to("in")
+    check_not_input(tmp_path / "other", [tmp_path / "in"])
+    with pytest.raises(StreamscopeError, match="files to read"):
+        check_not_input(tmp_path / "out", [tmp_path / "in"])

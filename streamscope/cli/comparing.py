@@ -12,6 +12,7 @@ import click
 
 from streamscope.cli.output import json_option, print_json, tell, warn
 from streamscope.errors import StreamscopeError
+from streamscope.files import check_not_input, same_file
 
 if TYPE_CHECKING:
     from streamscope.api.sides import Side
@@ -47,16 +48,11 @@ class ComparingOptions:
             return
         from streamscope.report.html import check_output
 
-        if any(_same_file(self.html, path) for path in inputs):
-            raise StreamscopeError(f"{self.html}: is one of the files compared; give --html another name")
+        check_not_input(self.html, inputs)
         check_output(self.html, force)
 
 
-def _same_file(one: Path, other: Path) -> bool:
-    try:
-        return one.samefile(other)
-    except OSError:
-        return one.absolute() == other.absolute()
+_same_file = same_file
 
 
 def _percent(text: str) -> float:

@@ -30,14 +30,14 @@ _ENDINGS = {"perfetto": ".perfetto.json", "parquet": ".parquet", "streamscope": 
 @force_option
 def command(file: Path, output: Path, to: str | None, run: int | None, force: bool) -> None:
     """Write a trace for Perfetto, as Parquet tables, or in streamscope's own format."""
-    from streamscope.cli.comparing import _same_file
-    from streamscope.files import check_writable
+    from streamscope.files import check_not_input, check_writable, same_file
     from streamscope.formats.parquet import check_folder, write_parquet
     from streamscope.trace.storage import write_runs
 
     to = to or _format_of(output)
-    if _same_file(file, output) or (to == "parquet" and _same_file(file.parent, output)):
-        raise StreamscopeError(f"{output}: is or holds the file to export; give -o another name")
+    check_not_input(output, [file])
+    if to == "parquet" and same_file(file.parent, output):
+        raise StreamscopeError(f"{output}: holds the file to export; give -o another name")
     (check_folder if to == "parquet" else check_writable)(output, overwrite=force)
     recording = _read(file, run)
     warnings = recording.warnings

@@ -73,7 +73,7 @@ def test_an_earlier_export_needs_force(folder, name):
     ("arguments", "cause"),
     [
         ("in.json -o out.json", "add --to"),
-        ("in.json -o in.json --to perfetto --force", "the file to export"),
+        ("in.json -o in.json --to perfetto --force", "files to read"),
         ("in.json -o times.csv --to parquet --force", "needs a folder"),
         ("in.json -o . --to parquet --force", "the file to export"),
         ("in.json -o absent/out.parquet", "cannot be written"),
