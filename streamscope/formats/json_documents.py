@@ -12,6 +12,7 @@ from streamscope.formats.text import decode, refusal
 Document = TypeVar("Document")
 
 _OPENING = re.compile(r'^[ \t]*\[?(\{)\s*"', re.MULTILINE)
+_NEXT_IN_LINE = re.compile(r'[ \t,]*(\{)\s*"')  # as when files without a last line end are joined
 _STRING_OR_BARE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|-?\b(?:nan(?:\(ind\))?|inf(?:inity)?\b)', re.IGNORECASE)
 # Group 1 is a sound escape. The rest is half a surrogate pair, which nothing could print.
 _ESCAPE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
@@ -23,7 +24,7 @@ def has_key(text: str, key: str) -> bool:
 
 
 def read_documents(content: Content, key: str, shape: type[Document]) -> list[Document]:
-    """Every object that starts a line and has the key."""
+    """Every object that starts a line, or follows another, and has the key."""
     text = _STRING_OR_BARE.sub(_strict_token, decode(content.data))
     try:
         documents = [msgspec.convert(found, shape, strict=False) for found in _objects(text, key)]
@@ -46,7 +47,7 @@ def _strict_token(token: re.Match[str]) -> str:
 
 def _objects(text: str, key: str) -> list[dict[str, Any]]:
     objects, position = [], 0
-    while opening := _OPENING.search(text, position):
+    while opening := _NEXT_IN_LINE.match(text, position) or _OPENING.search(text, position):
         start = opening.start(1)
         try:
             found, position = _DECODER.raw_decode(text, start)

@@ -54,8 +54,8 @@ def _split_at_header(lines: list[Line], warnings: list[str]) -> tuple[list[str],
     if header is None:
         width = Counter(_width(line) for line in lines if line.is_data).most_common(1)[0][0]
         rows = [line for line in lines if line.is_data]
-        titles = rows[:1] if _starts_with_a_title(rows) else []
-        return [""] * width, [line for line in lines if line not in titles], titles
+        heading = rows[:1] if _starts_with_a_title(rows) else []
+        return [""] * width, [line for line in lines if line not in heading], heading
     below = [line for line in lines if line.number > header.number]
     titles = titles_of(header, below[0])
     repeated = [header.cells] if titles is header.cells else [header.cells, below[0].cells]

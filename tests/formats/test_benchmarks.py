@@ -46,6 +46,12 @@ def test_bare_nan_and_inf_are_missing_and_names_keep_those_words():
     assert values(read_text(text)) == {"is nan": [1], "is nan [a]": [None], "is nan [b]": [None]}
 
 
+@pytest.mark.parametrize("layout", ["{}{}", "{} {}", "[{}, {}]"])
+def test_a_document_on_the_last_line_of_another_is_not_lost(layout):
+    text = layout.format(*(gbench(row("a", time)).strip() for time in (1, 2)))
+    assert values(read_text(text)) == {"a": [1, 2]}
+
+
 def test_appended_documents_are_further_runs():
     text = gbench(row("a", 1)) + '{"level": "info"}\n{"broken\n' + gbench(row("a", 2))
     assert values(read_text(text)) == {"a": [1, 2]}
