@@ -107,6 +107,8 @@ def build_tables(comparison: Comparison, view: View) -> Iterator[Table]:
             yield _table(title, shown, comparison.baseline, candidates, len(rows) - len(shown))
     for candidate in candidates:
         yield from _calls_table(candidate, view)
+    # What every side skipped is no news.
+    lone.sort(key=lambda row: row.old is None and all(one.new is None for one in _versions(row, candidates)))
     if shown := lone[: view.length()]:
         columns = [_values("value", shown, lambda row: row.old, comparison.baseline)]
         columns += [_values("value", _rows_of(c, shown), lambda row: row.new, c.label) for c in candidates]
@@ -129,20 +131,22 @@ def _usual_sort(group: str) -> str | None:
     return "diff" if group in ("kernel", "sync") else None
 
 
+def _versions(row: Row, candidates: Sequence[Candidate]) -> list[Row]:
+    return [c.rows[row.name] for c in candidates if row.name in c.rows]
+
+
 def _choose(
     rows: list[Row], candidates: Sequence[Candidate], sort: str | None, length: int | None
 ) -> list[Row]:
     """Unsorted rows keep their order, and a table that is cut keeps those that changed most."""
 
-    def versions(row: Row) -> list[Row]:
-        return [c.rows[row.name] for c in candidates if row.name in c.rows]
-
     def dullness(row: Row) -> tuple[bool, float]:
-        sizes = [version.diff if row.group == "stage" else version.percent for version in versions(row)]
-        return not any(version.changed for version in versions(row)), -max(abs(size or 0) for size in sizes)
+        versions = _versions(row, candidates)
+        sizes = [version.diff if row.group == "stage" else version.percent for version in versions]
+        return not any(version.changed for version in versions), -max(abs(size or 0) for size in sizes)
 
     if sort:
-        return sorted(rows, key=lambda row: min(map(_SORT_KEYS[sort], versions(row))))[:length]
+        return sorted(rows, key=lambda row: min(map(_SORT_KEYS[sort], _versions(row, candidates))))[:length]
     kept = {row.name for row in sorted(rows, key=dullness)[:length]}
     return [row for row in rows if row.name in kept]
 

@@ -10,6 +10,8 @@ _NAMESPACES = re.compile(r"\b\w+::")
 _CAST = re.compile(r"(?<=[< ])\([\w: ]+\)(?=-?\d)")
 # PyTorch and Thrust pass the operation to a generic kernel as a template argument.
 _OPERATION = re.compile(r"\b(?!gpu_kernel)\w*(?:[Ff]unctor|_kernel|_cuda|Ops\b|launch_)\w*+(?!::)")
+_TAG = re.compile(r" \[\w+\]$")
+_LEAST_STEM = 12
 _PARTS = re.compile(r"[^\W_]+")
 _WORDS = re.compile(r"\w+")
 
@@ -21,19 +23,27 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
     alike = defaultdict(list)
     for name in distinct:
         if name not in short:
-            alike[_fit(name, width)].append(name)
+            stem, tag = _split_tag(name, width)
+            alike[_fit(stem, width - len(tag)), tag].append(stem)
     taken = set(short)
-    for form, group in alike.items():
-        forms = [form] if len(group) == 1 else _told_apart(group, width)
+    for (form, tag), stems in alike.items():
+        room = width - len(tag)
+        forms = [form] if len(stems) == 1 else _told_apart(stems, room)
         number = 1
-        for name, wanted in zip(group, forms, strict=True):
-            unique = wanted
+        for stem, wanted in zip(stems, forms, strict=True):
+            unique = wanted + tag
             while unique in taken:
                 number += 1
-                unique = f"{_cut(wanted, width - len(str(number)) - 2)} #{number}"
+                unique = f"{_cut(wanted, room - len(str(number)) - 2)} #{number}{tag}"
             taken.add(unique)
-            short[name] = unique
+            short[stem + tag] = unique
     return {name: short[name] for name in distinct}
+
+
+def _split_tag(name: str, width: int) -> tuple[str, str]:
+    """A benchmark's other figures end in a tag such as " [cpu_time]", which stays whole if there is room."""
+    tag = _TAG.search(name)
+    return (name[: tag.start()], tag[0]) if tag and len(tag[0]) + _LEAST_STEM <= width else (name, "")
 
 
 def _fit(name: str, width: int) -> str:

@@ -40,3 +40,11 @@ def test_casts_in_template_arguments_go_before_their_values():
 def test_long_generated_names_show_the_part_in_which_they_differ():
     names = [f"sm90_xmma_gemm_f32f32_tf32f32_f32_{tile}_warpgroupsize1x1x1_cublas" for tile in ("t64", "t32")]
     assert [form.split()[-1] for form in shorten(names, 30).values()] == ["[t64]", "[t32]"]
+
+
+def test_the_tag_of_a_benchmarks_figure_stays_whole():
+    tags = (" [items_per_second]", " [bytes_per_second]")
+    names = [f"copy_type_conversion_sweep/Device=0 In=I8 Out={out}{tag}" for out in "AB" for tag in tags]
+    short = shorten(names, 40)
+    assert len(set(short.values())) == 4
+    assert all(len(form) <= 40 and form.endswith(name[-19:]) for name, form in short.items())
