@@ -8,7 +8,7 @@ from pathlib import PurePath
 from streamscope.analysis.communication import FIGURES, communication
 from streamscope.analysis.ranks import Json, compare_ranks
 from streamscope.analysis.selection import Selection, select_runs
-from streamscope.analysis.summary import Summary, _median, measurements_json, summarize
+from streamscope.analysis.summary import Summary, known_median, measurements_json, summarize
 from streamscope.errors import StreamscopeError
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
@@ -73,7 +73,7 @@ def _lacks_range(recording: Recording, selection: Selection) -> bool:
 
 def _row(rank: int, recording: Recording, summary: Summary, selection: Selection) -> Json:
     runs = [communication(run) for run in select_runs(recording, selection)]
-    figures = {key: _median([run[key] for run in runs]) for key in FIGURES}
+    figures = {key: known_median([run[key] for run in runs]) for key in FIGURES}
     talked, hidden = figures["communication_ns"], figures["communication_overlap_ns"] or 0
     size = summary.facts[0].labels.get("world_size")
     return {

@@ -76,7 +76,7 @@ def summarize(recording: Recording, selection: Selection) -> Summary:
     return Summary(
         label=recording.label,
         facts=tuple(run.facts for run in runs),
-        totals={name: _median([run.totals[name] for run in runs]) for name in _TOTALS},
+        totals={name: known_median([run.totals[name] for run in runs]) for name in _TOTALS},
         stages=medians("stages"),
         streams=medians("streams"),
         kernels=costs("kernels"),
@@ -122,7 +122,7 @@ def measurements_json(measurements: Measurements) -> dict[str, Any]:
     }
 
 
-def _median(values: Sequence[int | None]) -> float | None:
+def known_median(values: Sequence[int | None]) -> float | None:
     known = [value for value in values if value is not None]
     if not known:
         return None
