@@ -48,6 +48,10 @@ def why_nothing_was_seen(seen: Observation) -> str | None:
         return failures[0]
     if any(len(spool.range_begins) for spool in seen.spools) or (seen.light and seen.samples.rows):
         return None
+    if seen.exit_status:
+        return (
+            f"it failed with status {seen.exit_status} before anything was seen; make it run on its own first"
+        )
     if seen.light:
         return "it marked no stage or NVTX range, and there are no GPU counters; mark some, or drop --light"
     return (

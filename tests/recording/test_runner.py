@@ -64,7 +64,7 @@ def test_a_bad_output_is_refused_before_the_run(stand_in, tmp_path, output, caus
 
 @pytest.mark.parametrize(
     ("program", "status", "cause"),
-    [("true", 2, "no CUDA call"), ("false", 1, "no CUDA call"), ("./absent", 2, "cannot be run")],
+    [("true", 2, "no CUDA call"), ("false", 1, "failed with status 1"), ("./absent", 2, "cannot be run")],
 )
 def test_an_empty_trace_is_never_a_success(stand_in, tmp_path, program, status, cause):
     assert cause in run("record", program, cwd=tmp_path, status=status).stderr
