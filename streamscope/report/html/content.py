@@ -1,26 +1,31 @@
 """The page's words and tables. They come from the terminal's views, so that both always say the same."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from streamscope.analysis.summary import measurements_json, summarize
 from streamscope.api.sides import Side
 from streamscope.comparison.result import Candidate, Comparison
 from streamscope.report import comparison_cells as cells
-from streamscope.report.comparison_tables import Column, Table, View, build_tables, headlines, legend
+from streamscope.report.comparison_tables import Column, Table, View, build_tables, legend
+from streamscope.report.html.verdict import comparison_verdict, summary_verdict
+from streamscope.report.sides import is_predicted, marked_label
 from streamscope.report.summary_tables import SECTIONS, Json, Rows, description, overview
 from streamscope.report.terminal import format_duration
 from streamscope.trace.facts import Facts
 
 _MOST_ROWS = 5000
+_MOST_CAUSES = 3
 
 
 @dataclass(frozen=True)
 class Headline:
-    text: str
+    sentence: str
+    total: str = ""
     verdict: str = ""
     outcome: str = ""
+    causes: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,24 +38,40 @@ class Content:
     legend: str = ""
 
 
-def comparison_content(comparison: Comparison) -> Content:
+def comparison_content(comparison: Comparison, sides: Sequence[Side]) -> Content:
     candidates = comparison.candidates
+    tables = list(build_tables(comparison, View(top=_MOST_ROWS)))
+    if any(table.title == "Benchmarks" for table in tables):  # the worst case leads the page
+        ranked = build_tables(comparison, View(sort="worst", top=_MOST_ROWS))
+        tables = [next(table for table in ranked if table.title == "Benchmarks")] + [
+            table for table in tables if table.title != "Benchmarks"
+        ]
+    runs = " or ".join(dict.fromkeys(map(cells.runs_text, candidates)))
     return Content(
-        title=f"{comparison.baseline} → {', '.join(candidate.label for candidate in candidates)}",
-        headlines=[line for one in candidates for line in _total_change(one, named=len(candidates) > 1)],
-        notes=headlines(comparison),
+        title=f"{marked_label(sides[0])} → {', '.join(map(marked_label, sides[1:]))} · {runs}",
+        headlines=[_headline(one, side) for one, side in zip(candidates, sides[1:], strict=True)],
+        notes=[],
         warnings=comparison.warnings,
-        tables=list(build_tables(comparison, View(top=_MOST_ROWS))),
+        tables=tables,
         legend=legend(comparison),
     )
 
 
-def _total_change(candidate: Candidate, named: bool) -> Iterator[Headline]:
-    if (total := candidate.total) and total.percent is not None:
-        old, new = (cells.value_text(value, total.unit) for value in (total.old, total.new))
-        subject = f"{candidate.label}: total" if named else "Total"
-        outcome = f"{cells.change_text(total.percent)}, {total.verdict}"
-        yield Headline(f"{subject} {old} → {new}", total.verdict, outcome)
+def _headline(candidate: Candidate, side: Side) -> Headline:
+    total, predicted = candidate.total, is_predicted(side)
+    sentence = comparison_verdict(candidate, predicted)
+    if total is None or total.percent is None:
+        return Headline(sentence)
+    old, new = (cells.value_text(value, total.unit) for value in (total.old, total.new))
+    verdict = "predicted" if predicted else total.verdict
+    causes = ", ".join(filter(None, cells.cause_texts(total, _MOST_CAUSES)))
+    return Headline(
+        sentence,
+        total=f"Total {old} → {new}",
+        verdict=verdict,
+        outcome=f"{cells.change_text(total.percent)}, {verdict}",
+        causes=f"Why: {causes}" if causes and verdict not in ("same", "unsure") else "",
+    )
 
 
 def summary_content(side: Side) -> Content:
@@ -61,8 +82,8 @@ def summary_content(side: Side) -> Content:
     tables = [_summary_table(title, *section(summary)) for title, section in _SECTIONS.items()]
     total = summary["total_ns"]
     return Content(
-        title=side.label,
-        headlines=[] if total is None else [Headline(f"Total {format_duration(total)}")],
+        title=marked_label(side),
+        headlines=[Headline(summary_verdict(summary), f"Total {format_duration(total)}" if total else "")],
         notes=list(description(summary, side.measurements.facts)),
         warnings=summary["warnings"],
         tables=[table for table in tables if table.names],
@@ -71,7 +92,7 @@ def summary_content(side: Side) -> Content:
 
 def _overview(summary: Json) -> tuple[list[str], Rows]:
     rows = [[name, format_duration(ns), note] for name, ns, note in overview(summary)]
-    return ["", "Time", ""], rows
+    return ["", "Time", ""], rows if any(ns for _, ns, _ in overview(summary)) else []
 
 
 _SECTIONS = {"Stages": SECTIONS["Stages"], "Whole run": _overview} | SECTIONS

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -12,12 +13,17 @@ from markupsafe import Markup
 from streamscope.api.sides import Side
 from streamscope.comparison.result import Comparison
 from streamscope.files import atomic_write, check_writable
+from streamscope.report.charts import build_charts
 from streamscope.report.html import scripts
 from streamscope.report.html.content import comparison_content, provenance, summary_content
+from streamscope.report.html.findings import explain_side
+from streamscope.report.html.plotly_bundle import plotly_bundle
 from streamscope.report.html.timeline import build_timeline
 from streamscope.report.names import shorten
+from streamscope.report.sides import roles
 from streamscope.report.terminal import printable
 
+MAX_EVENTS = 2_000_000  # in one page, shared equally by its sides
 _OPENING = b'<!doctype html>\n<html lang="en" data-generator="streamscope">\n'
 _STYLE_SHEETS = ("report.css", "timeline.css")
 
@@ -37,25 +43,48 @@ def _is_report(path: Path) -> bool:
         return False
 
 
+class Page(NamedTuple):
+    text: str
+    warnings: list[str]  # those that the summary or the comparison does not have
+
+
 def write_report(path: Path, sides: Sequence[Side], comparison: Comparison | None) -> list[str]:
-    """Without a comparison, shows the summary of the one side. Returns the timeline's own warnings."""
-    content = summary_content(sides[0]) if comparison is None else comparison_content(comparison)
-    timeline = build_timeline(sides)
+    """Without a comparison, shows the summary of the one side. Returns the page's own warnings."""
+    page = render_page(sides, comparison, most_events=MAX_EVENTS, with_charts=True)
+    with atomic_write(path) as file:
+        file.write(page.text.encode())
+    return page.warnings
+
+
+def render_page(
+    sides: Sequence[Side], comparison: Comparison | None, *, most_events: int, with_charts: bool
+) -> Page:
+    content = summary_content(sides[0]) if comparison is None else comparison_content(comparison, sides)
+    explained = list(map(explain_side, sides))
+    timeline = build_timeline(sides, [side.diagnosis for side in explained], most_events)
+    warnings = timeline.warnings + [text for side in explained for text in side.warnings]
+    charts = build_charts(sides, comparison) if with_charts else {}
+    plotly = plotly_bundle() if charts else None
+    if charts and plotly is None:
+        warnings.append("the report has no charts, since plotly is not installed; run `pip install plotly`")
     import_map = scripts.import_map()
-    page = _templates().get_template("report.html")
-    text = page.render(
+    template = _templates().get_template("report.html")
+    text = template.render(
         content=content,
+        warnings=content.warnings + warnings,
+        explained=explained,
         timeline=timeline,
+        charts=plotly and charts,
         labels=[side.label for side in sides],
+        roles=roles(sides),
         provenance=provenance(sides),
         styles=Markup("".join((files(__package__) / name).read_text("utf-8") for name in _STYLE_SHEETS)),
+        plotly=plotly and Markup(plotly),
         import_map=Markup(import_map),
         entry=Markup(scripts.ENTRY),
         policy=scripts.content_policy(import_map, scripts.ENTRY),
     )
-    with atomic_write(path) as file:
-        file.write(_OPENING + text.encode())
-    return timeline.warnings
+    return Page(_OPENING.decode() + text, warnings)
 
 
 def _templates() -> jinja2.Environment:

@@ -10,7 +10,7 @@ from streamscope.analysis.columns import ints
 from streamscope.analysis.gpu_time import gpu_time
 from streamscope.analysis.ownership import range_times
 from streamscope.analysis.processes import PROCESS_COUNTERS, process_keys, process_table
-from streamscope.report.html import series
+from streamscope.report import series
 from streamscope.report.html.packing import Json, Packer
 from streamscope.report.html.slices import RowNumbers, Slices
 from streamscope.report.terminal import format_value, printable

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from streamscope.analysis.columns import ints, times
+from streamscope.analysis.explain.result import Diagnosis
 from streamscope.analysis.selection import Selection
+from streamscope.report.html.dependencies import pack_dependencies
 from streamscope.report.html.packing import Json, Packer
 from streamscope.report.html.rows import Rows
-from streamscope.report.html.series import counter
 from streamscope.report.html.slices import Slices
+from streamscope.report.series import counter
 from streamscope.report.terminal import printable
 from streamscope.trace.model import Trace
 from streamscope.trace.sites import Frame, shown_frames
@@ -19,7 +22,9 @@ from streamscope.trace.sites import Frame, shown_frames
 _DEEPEST_STACK = 40
 
 
-def pack_run(trace: Trace, slices: Slices, selection: Selection, names: Mapping[str, Json]) -> str:
+def pack_run(
+    trace: Trace, slices: Slices, found: Diagnosis | None, selection: Selection, names: Mapping[str, Json]
+) -> str:
     """Times count from the run's first event, so that they stay exact as JavaScript numbers."""
     table, variants, packer = slices.table, slices.variants, Packer()
     start, end = times(table)
@@ -38,7 +43,10 @@ def pack_run(trace: Trace, slices: Slices, selection: Selection, names: Mapping[
         "focus": [int(start[focus].min()) - zero, int(end[focus].max()) - zero] if focus.any() else [0, last],
         "names": [names[text] for text in distinct],
         "sites": _sites(trace.frames[trace.frames["site"].isin(variants["site"])], selection.hide),
-        "variants": variants.assign(name=name).to_dict("list"),
+        "variants": {
+            column: _variant_column(values, packer) for column, values in variants.assign(name=name).items()
+        },
+        "dependencies": found and pack_dependencies(found, trace, slices, packer, zero),
         "slices": {
             "start": packer.column(start - zero, delta=True),
             "duration": packer.column(end - start),
@@ -48,6 +56,13 @@ def pack_run(trace: Trace, slices: Slices, selection: Selection, names: Mapping[
         "groups": Rows(trace, selection.within, slices, packer, zero).groups(),
     }
     return packer.finish(header)
+
+
+def _variant_column(values: "pd.Series[Any]", packer: Packer) -> Json:
+    if values.dtype != object:
+        return packer.column(values)
+    codes, labels = pd.factorize(values)
+    return packer.column(codes) | {"labels": labels.tolist()}
 
 
 def _sites(frames: pd.DataFrame, hide: Sequence[str]) -> dict[int, Json]:

@@ -25,7 +25,9 @@ def import_map() -> str:
 def content_policy(*scripts: str) -> str:
     """Lets the page run these scripts and reach nothing outside itself."""
     hashes = " ".join(f"'sha256-{_base64(hashlib.sha256(text.encode()).digest())}'" for text in scripts)
-    return f"default-src 'none'; script-src data: {hashes}; style-src 'unsafe-inline'; img-src data:"
+    return (
+        f"default-src 'none'; script-src data: blob: {hashes}; style-src 'unsafe-inline'; img-src data: blob:"
+    )
 
 
 def _base64(data: bytes) -> str:

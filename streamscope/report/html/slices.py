@@ -1,6 +1,6 @@
 """Ranges, calls and GPU work as one table of slices, sorted by row, lane and time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,8 @@ class Slices:
     # start, end, row, lane, variant, launch (a slice), host (a stage's time on the host), count
     table: pd.DataFrame
     variants: pd.DataFrame  # what slices share: name, kind, launch geometry, call site
+    of_call: Ints  # the slice that holds each call of the trace
+    of_work: Ints
     resolution: int = 0  # neighbours shorter than this are merged
 
     def lane_bounds(self) -> dict[int, list[tuple[int, int]]]:
@@ -58,8 +60,10 @@ def make_slices(trace: Trace) -> Slices:
     table = table.assign(lane=assign_lanes(ints(table, "row"), times(table)), count=1)
     order = np.lexsort((table["start"], table["lane"], table["row"]))
     table = table.iloc[order].reset_index(drop=True)
-    table["launch"] = take(np.argsort(order), table["launch"])
-    return Slices(table, pd.concat([variants for _, variants in parts], ignore_index=True))
+    place = np.argsort(order)
+    table["launch"] = take(place, table["launch"])
+    of_call, of_work = np.split(place[len(trace.ranges) :], [len(trace.calls)])
+    return Slices(table, pd.concat([variants for _, variants in parts], ignore_index=True), of_call, of_work)
 
 
 def _ranges(trace: Trace) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -136,7 +140,9 @@ def merge_short(slices: Slices, limit: int) -> Slices:
         launch=take(np.where(count[block] == 1, block, NONE), ints(table, "launch")[firsts]),
     )
     merged.loc[count > 1, "launch"] = NONE
-    return replace(slices, table=merged, variants=slices.variants.iloc[used], resolution=resolution)
+    return Slices(
+        merged, slices.variants.iloc[used], block[slices.of_call], block[slices.of_work], resolution
+    )
 
 
 def _lane_begins(table: pd.DataFrame) -> Flags:

@@ -60,6 +60,13 @@ class Report:
         flat = self.panel(side).locator("canvas").evaluate(_PIXELS, [*self.point(row, share, side), width])
         return [tuple(flat[i : i + 4]) for i in range(0, len(flat), 4)]
 
+    def chart(self, name):
+        """Scrolls to a chart, which is what makes the page draw it."""
+        chart = self.page.locator(f"#chart-{name}")
+        chart.scroll_into_view_if_needed()
+        chart.locator("[aria-busy=false]").wait_for()
+        return chart
+
     def details(self, number=0):
         card = self.page.locator("#details .card").nth(number)
         terms, values = (card.locator(tag).all_text_contents() for tag in ("dt", "dd"))

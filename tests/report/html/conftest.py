@@ -45,6 +45,12 @@ def context(chromium):
 
 
 @pytest.fixture
+def without_charts(monkeypatch):
+    """Loading plotly.js takes a second, which tests of the timeline need not pay."""
+    monkeypatch.setattr("streamscope.report.html.page.build_charts", lambda *_: {})
+
+
+@pytest.fixture
 def write_page(tmp_path):
     """Runs `streamscope report`. A side is a list of runs, or a path."""
 
@@ -69,7 +75,10 @@ def show(context, write_page):
     page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
     page.on("pageerror", lambda error: problems.append(error.stack))
     page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda asked: asked.url.startswith(("file:", "data:")) or problems.append(asked.url))
+    page.on(
+        "request",
+        lambda asked: asked.url.startswith(("file:", "data:", "blob:")) or problems.append(asked.url),
+    )
 
     def open_report(*sides, fragment="", options=()):
         page.goto(write_page(*sides, options=options).as_uri() + fragment)

@@ -3,8 +3,8 @@ import pytest
 
 from streamscope.analysis.columns import times
 from streamscope.report.html.lanes import assign_lanes
-from streamscope.report.html.series import concurrency
 from streamscope.report.html.slices import make_slices, merge_short
+from streamscope.report.series import concurrency
 from streamscope.trace.intervals import Intervals
 from tests.builders import TraceBuilder
 

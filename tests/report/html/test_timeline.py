@@ -1,7 +1,9 @@
 import pytest
 
-from streamscope.report.html import timeline
+from streamscope.report.html import page
 from tests.builders import TraceBuilder
+
+pytestmark = pytest.mark.usefixtures("without_charts")
 
 WHOLE = "#from=0&to=1000&align=start"
 BLOCKING = (194, 58, 0, 255)
@@ -179,7 +181,7 @@ def test_a_counter_log_draws_its_counters_and_leaves_a_gap_where_it_has_none(sho
 
 
 def test_past_the_limit_the_timeline_merges_and_says_so(show, monkeypatch):
-    monkeypatch.setattr(timeline, "MAX_EVENTS", 20)
+    monkeypatch.setattr(page, "MAX_EVENTS", 20)
     trace = TraceBuilder()
     for start in range(0, 1000, 10):
         trace.work("k", start, start + 5)

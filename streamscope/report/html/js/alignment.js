@@ -20,7 +20,7 @@ export class Alignment {
       this.apply();
       timeline.fitWork();
     });
-    this.instance.addEventListener("change", () => this.#showInstance());
+    this.instance.addEventListener("change", () => this.#showChosen());
   }
 
   get #stage() {
@@ -77,10 +77,17 @@ export class Alignment {
     const ids = this.#instancesIn(panel);
     const byDuration = ids.toSorted((a, b) => end[a] - start[a] - (end[b] - start[b]));
     this.instance.valueAsNumber = ids.indexOf(byDuration[(ids.length - 1) >> 1]) + 1;
-    this.#showInstance();
+    this.#showChosen();
   }
 
-  #showInstance() {
+  /** @param {string} name @param {number} instance from 0 */
+  showInstance(name, instance) {
+    this.choose(STAGE + name);
+    this.instance.valueAsNumber = instance + 1;
+    this.#showChosen();
+  }
+
+  #showChosen() {
     this.apply();
     const chosen = this.timeline.panels.flatMap((panel) => {
       const id = this.#instanceIn(panel);

@@ -41,6 +41,7 @@ export function describeSlice(panel, id, inFull) {
   if (run.count[id] > 1)
     return card(`${number(run.count[id])} merged slices`, [["Such as", name.short], ...times]);
   const launch = run.launch[id];
+  const awaited = run.awaited.get(id);
   const site = siteOf(run, id) ?? (launch < 0 ? undefined : siteOf(run, launch));
   return card(inFull ? name.full : name.short, [
     ["Kind", KINDS[run.kind(id)]],
@@ -52,6 +53,7 @@ export function describeSlice(panel, id, inFull) {
       "Launch",
       launch >= 0 && `${run.name(launch).short}, ${exact(run.start[id] - run.start[launch])} earlier`,
     ],
+    ["Waited for", awaited !== undefined && `${run.name(awaited).short} on ${run.laneOf(awaited).row.label}`],
     ["Call site", site?.shown],
     ["Stack", inFull && site?.stack.join("\n")],
   ]);
@@ -66,8 +68,9 @@ function siteOf({ header, variant }, id) {
 function parameters(run, id) {
   const all = run.header.variants;
   const at = run.variant[id];
-  const known = (/** @type {number[]} */ column, unit = "") => column[at] >= 0 && number(column[at]) + unit;
-  const shape = (/** @type {number[][]} */ ...axes) =>
+  const known = (/** @type {Float64Array} */ column, unit = "") =>
+    column[at] >= 0 && number(column[at]) + unit;
+  const shape = (/** @type {Float64Array[]} */ ...axes) =>
     axes[0][at] >= 0 && axes.map((axis) => known(axis) || "?").join(" × ");
   return [
     ["Grid", shape(all.grid_x, all.grid_y, all.grid_z)],

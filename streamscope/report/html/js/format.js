@@ -1,5 +1,5 @@
 /** @type {[number, string][]} */
-const UNITS = [
+export const UNITS = [
   [1e9, "s"],
   [1e6, "ms"],
   [1e3, "µs"],

@@ -22,6 +22,7 @@ export function restoreView(timeline) {
   timeline.alignment.listStages();
   timeline.alignment.choose(fields.get("align") ?? "");
   timeline.alignment.instance.valueAsNumber = parseInt(fields.get("instance") ?? "") || 1;
+  timeline.showsPath = fields.has("path");
   timeline.runChanged();
   const [from, to] = ["from", "to"].map((name) => parseFloat(fields.get(name) ?? ""));
   if (Number.isFinite(to - from) && from < to) timeline.view.show(from, to);
@@ -41,7 +42,7 @@ export function keepViewInFragment(timeline) {
 }
 
 /** @param {Timeline} timeline */
-function fieldsOf({ view, alignment, search, panels, toggled }) {
+function fieldsOf({ view, alignment, search, panels, toggled, showsPath }) {
   const fields = new URLSearchParams({
     from: String(Math.round(view.from)),
     to: String(Math.round(view.to)),
@@ -49,6 +50,7 @@ function fieldsOf({ view, alignment, search, panels, toggled }) {
   });
   if (!alignment.instance.hidden) fields.set("instance", alignment.instance.value);
   if (search.input.value) fields.set("search", search.input.value);
+  if (showsPath) fields.set("path", "on");
   for (const { shown } of panels) fields.append("run", String(shown));
   for (const title of toggled) fields.append("toggle", title);
   return fields;

@@ -20,6 +20,7 @@ export function followKeys(timeline) {
   const byKey = {
     0: () => view.fit(...view.limits),
     1: () => timeline.fitWork(),
+    c: () => timeline.showPath(!timeline.showsPath),
     f: () => centreOrFit(timeline),
     m: () => timeline.measure(markedSpan(timeline) ?? [Math.round(view.from), Math.round(view.to)]),
     ",": () => timeline.selected && stepAlong(timeline.selected.panel, -1),

@@ -1,4 +1,5 @@
-// Draws what lies over the rows: the measured span, the selection, and arrows from a launch to its work.
+// Draws what lies over the rows: the measured span, the selection, and arrows from a launch to its work
+// and from a sync to the work that it waited for.
 /** @import { Scene } from "./paint.js" */
 
 const MOST_ARROWS = 200;
@@ -25,6 +26,15 @@ export function paintOverlay(scene, measured) {
   for (const [call, work] of panel.links.slice(0, MOST_ARROWS)) {
     const [from, to] = [boxOf(scene, call), boxOf(scene, work)];
     if (from && to) arrow(context, from.left, from.top + from.height / 2, to.left, to.top + to.height / 2);
+  }
+  for (const id of panel.marked) {
+    const work = panel.run.awaited.get(id);
+    const [from, to] = work === undefined ? [] : [boxOf(scene, id), boxOf(scene, work)];
+    if (!from || !to) continue;
+    context.setLineDash([4, 3]);
+    context.strokeRect(to.left, to.top, Math.max(1, to.right - to.left), to.height);
+    arrow(context, (from.left + from.right) / 2, from.top + from.height, to.right, to.top + to.height / 2);
+    context.setLineDash([]);
   }
 }
 

@@ -2,8 +2,12 @@
 
 export interface Side {
   label: string;
-  role: string;
+  /** Among all sides, some of which may have nothing to draw. */
+  position: number;
+  role: "" | "old" | "new" | "predicted";
+  /** The typical run. Only this one can have dependencies. */
   shown: number;
+  explained: boolean;
   runs: { label: string; data: string }[];
 }
 
@@ -16,13 +20,13 @@ export interface Column {
 
 export type Kind = "stage" | "range" | "call" | "blocking" | "kernel" | "copy" | "memset" | "graph";
 
-/** Slices that differ in nothing but their times share a variant. Unknown is -1 or "". */
+/** Slices that differ in nothing but their times share a variant. Unknown is -1 or "". Packed as columns. */
 export type Variants = {
   kind: Kind[];
   direction: string[];
   host_memory: string[];
-} & Record<"name" | "site" | "registers" | "shared_bytes" | "bytes" | "status", number[]> &
-  Record<`${"grid" | "block"}_${"x" | "y" | "z"}`, number[]>;
+} & Record<"name" | "site" | "registers" | "shared_bytes" | "bytes" | "status", Float64Array> &
+  Record<`${"grid" | "block"}_${"x" | "y" | "z"}`, Float64Array>;
 
 export interface Series {
   start: Column;
@@ -54,6 +58,18 @@ export interface Group {
   rows: Row[];
 }
 
+export interface Dependencies {
+  /** Pairs of slices: a call, and the work whose end released it. */
+  waiting: Column;
+  awaited: Column;
+  /** The steps of the critical path, each with the slice that it leads to. */
+  pathStart: Column;
+  pathDuration: Column;
+  pathSlice: Column;
+  /** The typical call of each finding, or -1. */
+  findings: number[];
+}
+
 export interface Header {
   origin: string;
   end: number;
@@ -64,4 +80,5 @@ export interface Header {
   variants: Variants;
   slices: Record<"start" | "duration" | "variant" | "launch" | "count" | "host", Column>;
   groups: Group[];
+  dependencies: Dependencies | null;
 }

@@ -1,7 +1,7 @@
 // Draws the rows of one side.
 /** @import { Band } from "./layout.js" */
 /** @import { Panel } from "./panel.js" */
-/** @import { Series, Slices } from "./run.js" */
+/** @import { Lane, Series, Slices } from "./run.js" */
 /** @import { Colours } from "./theme.js" */
 /** @import { View } from "./view.js" */
 import { ticks } from "./axis.js";
@@ -13,6 +13,7 @@ const NARROWEST_LETTER_PX = 3;
 const FEWEST_LETTERS = 4;
 const FAINTEST = 0.55;
 const DIMMED = 0.18;
+const PATH_PX = 3;
 
 /** @typedef {{ context: CanvasRenderingContext2D, panel: Panel, view: View, colours: Colours }} Scene */
 
@@ -31,12 +32,27 @@ export function paintRows(scene, top, bottom) {
       const y = band.top + PADDING_PX + depth * band.laneHeight;
       const height = band.laneHeight - PADDING_PX;
       if (y > bottom || y + height < top) return;
+      if (panel.showsPath && band.row?.kind !== "stages") return paintPath(scene, lane, y, height);
       // Blocking calls and matches get passes of their own, so that no longer neighbour hides them.
       paintSlices(scene, lane.all, y, height, lane.found ? DIMMED : 1, FAINTEST);
       const standingOut = lane.found ?? lane.blocking;
       if (standingOut) paintSlices(scene, standingOut, y, height, 1, 1);
     });
   }
+}
+
+/** The path is underlined, and what lies off it is dimmed. @param {Scene} scene @param {Lane} lane @param {number} y @param {number} height */
+function paintPath(scene, { all, found, path }, y, height) {
+  const { context, panel, view, colours } = scene;
+  paintSlices(scene, all, y, height, DIMMED, FAINTEST);
+  const standingOut = found ?? path?.slices;
+  if (standingOut) paintSlices(scene, standingOut, y, height, 1, 1);
+  context.fillStyle = colours.ink;
+  path?.steps.walk(view.from + panel.anchor, view.to + panel.anchor, view.pixel, (from, to) => {
+    const left = Math.max(0, view.x(path.steps.start[from] - panel.anchor));
+    const right = Math.min(view.width, view.x(path.steps.end[to - 1] - panel.anchor));
+    context.fillRect(left, y + height - PATH_PX, Math.max(1, right - left), PATH_PX);
+  });
 }
 
 /**

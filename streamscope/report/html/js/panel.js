@@ -22,6 +22,7 @@ export class Panel {
   labels = element("div", { className: "labels" });
   scroller = element("div", { className: "scroller" }, this.labels, this.canvas);
   notice = element("span", { className: "notice" });
+  pathNotice = element("small", {});
 
   /** @param {Timeline} timeline @param {Side} side @param {number} shown @param {Run} run */
   constructor(timeline, side, shown, run) {
@@ -34,11 +35,23 @@ export class Panel {
     this.picker = element("select", { ariaLabel: `Run of ${side.label}`, hidden: side.runs.length < 2 });
     this.picker.append(...side.runs.map(({ label }) => element("option", {}, label)));
     this.picker.selectedIndex = shown;
-    this.picker.addEventListener("change", () => this.#showPickedRun());
+    this.picker.addEventListener("change", () => this.showRun(this.picker.selectedIndex));
     this.scroller.addEventListener("scroll", () => timeline.redraw());
-    const role = element("span", { className: "role", hidden: !side.role }, side.role);
-    const heading = element("header", {}, role, element("h3", {}, side.label), this.notice, this.picker);
-    this.root = element("div", { className: "panel" }, heading, this.scroller);
+    const role = element("span", { className: `role ${side.role}`, hidden: !side.role }, side.role);
+    const heading = element(
+      "header",
+      {},
+      role,
+      element("h3", {}, side.label),
+      this.notice,
+      this.pathNotice,
+      this.picker,
+    );
+    this.root = element("div", { className: `panel ${side.role}` }, heading, this.scroller);
+  }
+
+  get showsPath() {
+    return this.timeline.showsPath && this.run.hasPath;
   }
 
   /** @returns {Layout} */
@@ -85,8 +98,10 @@ export class Panel {
     }
   }
 
-  async #showPickedRun() {
-    const wanted = this.picker.selectedIndex;
+  /** @param {number} wanted */
+  async showRun(wanted) {
+    this.picker.selectedIndex = wanted;
+    if (wanted === this.shown) return;
     const run = await Run.load(this.side.runs[wanted].data);
     if (wanted !== this.picker.selectedIndex) return;
     [this.shown, this.run] = [wanted, run];

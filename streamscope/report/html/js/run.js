@@ -1,11 +1,13 @@
 // One unpacked run: its slices, and the rows that they are drawn in.
 /** @import * as packed from "./packed.js" */
+import { placePath } from "./path.js";
 import { lowerBound, Spans } from "./spans.js";
 import { unpack } from "./unpack.js";
 
 /**
  * @typedef {{ spans: Spans, ids: Int32Array }} Slices
- * @typedef {{ all: Slices, blocking: Slices | null, found: Slices | null, row: Row }} Lane
+ * @typedef {{ steps: Spans, slices: Slices }} Path
+ * @typedef {{ all: Slices, blocking: Slices | null, found: Slices | null, path?: Path, row: Row }} Lane
  * @typedef {{ spans: Spans, packed: packed.Series }} Series
  * @typedef {Omit<packed.Row, "lanes" | "series"> & { lanes: Lane[], series: Series | null, group: Group }} Row
  * @typedef {Omit<packed.Group, "rows"> & { rows: Row[] }} Group
@@ -24,9 +26,9 @@ export class Run {
     this.header = header;
     this.start = read(slices.start);
     this.end = addTo(read(slices.duration), this.start);
-    this.variant = Int32Array.from(read(slices.variant));
-    this.launch = Int32Array.from(read(slices.launch));
-    this.count = Int32Array.from(read(slices.count));
+    this.variant = new Int32Array(read(slices.variant));
+    this.launch = new Int32Array(read(slices.launch));
+    this.count = new Int32Array(read(slices.count));
     this.host = read(slices.host);
     this.ids = new Int32Array(this.start.length).map((_, id) => id);
     this.groups = header.groups.map((group) => this.#group(group, read));
@@ -34,6 +36,14 @@ export class Run {
     this.lanes = this.rows.flatMap((row) => row.lanes).sort((a, b) => a.all.ids[0] - b.all.ids[0]);
     this.laneStarts = this.lanes.map((lane) => lane.all.ids[0]);
     this.stages = this.#stageInstances();
+    const { dependencies } = header;
+    const [calls = [], work = []] = dependencies
+      ? [dependencies.waiting, dependencies.awaited].map(read)
+      : [];
+    /** For a call that blocked, the work whose end released it. */
+    this.awaited = new Map(Array.from(calls, (call, i) => [call, work[i]]));
+    /** @type {boolean} */
+    this.hasPath = dependencies !== null && placePath(this, dependencies, read);
   }
 
   /** @param {number} id */

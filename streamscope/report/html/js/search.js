@@ -55,10 +55,15 @@ export class Search {
 
 /** @param {Run} run @param {string} query */
 function markMatches(run, query) {
+  for (const lane of run.lanes) lane.found = null;
+  if (!query) return [];
   const { names, sites, variants } = run.header;
   const has = (/** @type {string} */ text) => text.toLowerCase().includes(query);
   const named = names.map(({ full }) => has(full));
-  const wanted = variants.name.map((name, at) => named[name] || has(sites[variants.site[at]]?.shown ?? ""));
-  for (const lane of run.lanes) lane.found = query ? run.filter(lane.all, wanted) : null;
+  const wanted = Array.from(
+    variants.name,
+    (name, at) => named[name] || has(sites[variants.site[at]]?.shown ?? ""),
+  );
+  for (const lane of run.lanes) lane.found = run.filter(lane.all, wanted);
   return run.lanes.flatMap((lane) => [...(lane.found?.ids ?? [])]);
 }

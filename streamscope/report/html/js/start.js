@@ -1,8 +1,9 @@
 // Builds the timeline from the page's data and connects its controls.
 /** @import { Side } from "./packed.js" */
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
 import { keepViewInFragment, restoreView, savedRuns } from "./fragment.js";
 import { followKeys, ZOOM_STEP } from "./keys.js";
+import { linkToTimeline } from "./links.js";
 import { Panel } from "./panel.js";
 import { savePicture } from "./picture.js";
 import { followPointer } from "./pointer.js";
@@ -24,7 +25,7 @@ export async function startTimeline() {
   followKeys(timeline);
   timeline.panels.forEach(followPointer);
   connectButtons(timeline);
-  linkStages(timeline);
+  linkToTimeline(timeline);
   new ResizeObserver(() => timeline.redraw()).observe(container);
   timeline.addEventListener("drawn", () => (container.ariaBusy = "false"), { once: true });
   document.addEventListener("themechange", () => {
@@ -37,6 +38,7 @@ export async function startTimeline() {
 function connectButtons(timeline) {
   const { view } = timeline;
   const actions = {
+    "critical-path": () => timeline.showPath(!timeline.showsPath),
     "zoom-in": () => view.zoom(ZOOM_STEP ** -2),
     "zoom-out": () => view.zoom(ZOOM_STEP ** 2),
     "fit-work": () => timeline.fitWork(),
@@ -46,24 +48,5 @@ function connectButtons(timeline) {
   };
   for (const [id, action] of Object.entries(actions)) {
     byId(id, HTMLButtonElement).addEventListener("click", action);
-  }
-}
-
-/** Turns the stage names of the tables into buttons that lead to the timeline. @param {Timeline} timeline */
-function linkStages(timeline) {
-  for (const cell of document.querySelectorAll("[data-stage]")) {
-    const name = cell.getAttribute("data-stage") ?? "";
-    if (!timeline.panels.some(({ run }) => run.stages.has(name))) continue;
-    const button = element(
-      "button",
-      { className: "link", title: "Show in the timeline" },
-      ...cell.childNodes,
-    );
-    button.addEventListener("click", () => {
-      timeline.alignment.showTypical(name);
-      timeline.selected?.panel.canvas.focus({ preventScroll: true });
-      byId("timeline", HTMLElement).scrollIntoView();
-    });
-    cell.append(button);
   }
 }

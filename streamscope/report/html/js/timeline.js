@@ -24,6 +24,7 @@ export class Timeline extends EventTarget {
   toggled = new Set();
   /** Where the pointer is, while it is over a canvas. @type {number | undefined} */
   pointerX;
+  showsPath = false;
   colours = readColours();
   view = new View(() => this.redraw());
   search = new Search(this);
@@ -60,7 +61,22 @@ export class Timeline extends EventTarget {
     this.alignment.listStages();
     this.alignment.apply();
     this.search.update();
+    this.showPath(this.showsPath);
     this.measure(this.measured);
+  }
+
+  /** @param {boolean} wanted */
+  showPath(wanted) {
+    const button = byId("critical-path", HTMLButtonElement);
+    button.hidden = !this.panels.some(({ side }) => side.explained);
+    this.showsPath = wanted && !button.hidden;
+    button.ariaPressed = String(this.showsPath);
+    for (const { side, shown, run, pathNotice } of this.panels) {
+      const elsewhere = side.explained && shown !== side.shown;
+      const why = elsewhere ? `The path is known for ${side.runs[side.shown].label}` : "No path is known";
+      pathNotice.textContent = this.showsPath && !run.hasPath ? why : "";
+    }
+    this.redraw();
   }
 
   /** What covers a part of every side, on the shared axis. @param {(header: Header) => number[]} part @returns {[number, number]} */
@@ -120,7 +136,9 @@ export class Timeline extends EventTarget {
   #describe({ panel, id }) {
     const card = describeSlice(panel, id, true);
     if (panel.side.role)
-      card.firstElementChild?.prepend(element("span", { className: "role" }, panel.side.role));
+      card.firstElementChild?.prepend(
+        element("span", { className: `role ${panel.side.role}` }, panel.side.role),
+      );
     return card;
   }
 }

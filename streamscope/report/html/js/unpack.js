@@ -1,20 +1,37 @@
 // Undoes packing.py.
 /** @import { Column, Header } from "./packed.js" */
 
+/** @param {string} base64 */
+export function inflate(base64) {
+  const text = atob(base64);
+  const compressed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) compressed[i] = text.charCodeAt(i);
+  const stream = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).arrayBuffer();
+}
+
 /**
  * @param {string} base64
  * @returns {Promise<{ header: Header, read: (column: Column) => Float64Array }>}
  */
 export async function unpack(base64) {
-  const text = atob(base64);
-  const compressed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) compressed[i] = text.charCodeAt(i);
-  const stream = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const buffer = await new Response(stream).arrayBuffer();
+  const buffer = await inflate(base64);
   const headerBytes = new DataView(buffer).getUint32(0, true);
   const header = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, headerBytes)));
   const planes = new Uint8Array(buffer, 4 + headerBytes);
+  // Most of these are needed only once a slice is described.
+  for (const [name, column] of Object.entries(header.variants)) {
+    /** @type {string[] | Float64Array | undefined} */
+    let values;
+    Object.defineProperty(header.variants, name, { get: () => (values ??= readVariants(planes, column)) });
+  }
   return { header, read: (column) => readColumn(planes, column) };
+}
+
+/** @param {Uint8Array} planes @param {Column & { labels?: string[] }} column */
+function readVariants(planes, { labels, ...column }) {
+  const values = readColumn(planes, column);
+  return labels ? Array.from(values, (code) => labels[code]) : values;
 }
 
 /** @param {Uint8Array} planes @param {Column} column */

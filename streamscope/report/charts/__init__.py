@@ -1,0 +1,26 @@
+"""The charts, as plotly's figure dictionaries: the page embeds them, and notebooks make figures of them."""
+
+from collections.abc import Sequence
+
+from streamscope.api.sides import Side
+from streamscope.comparison.result import Comparison
+from streamscope.report.charts import changes, metrics, runs
+from streamscope.report.charts.parts import Chart
+from streamscope.report.sides import typical_run
+
+__all__ = ["Chart", "build_charts"]
+
+
+def build_charts(sides: Sequence[Side], comparison: Comparison | None) -> dict[str, Chart]:
+    """The charts that these sides have data for. Their names are part of the Python API."""
+    traces = [typical_run(side) for side in sides]
+    charts = {
+        "times": metrics.times(sides, comparison),
+        "change": comparison and changes.change(sides, comparison),
+        "change_by_size": comparison and changes.change_by_size(sides, comparison),
+        "share": metrics.share(sides),
+        "concurrency": runs.concurrency(sides, traces),
+        "kernel_durations": runs.kernel_durations(sides, traces),
+        "counters": runs.counters(sides, traces),
+    }
+    return {name: chart for name, chart in charts.items() if chart}

@@ -1,0 +1,66 @@
+"""A diagnosis in the timeline's terms: slices in place of rows, and recorded times in place of replayed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.columns import ints, times
+from streamscope.analysis.explain.result import Diagnosis
+from streamscope.report.html.packing import Json, Packer
+from streamscope.report.html.slices import Slices
+from streamscope.trace.intervals import Intervals
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE, Ints, take
+
+
+def narrowed(found: Diagnosis, whole: Trace, shown: Trace) -> Diagnosis:
+    """`explain` replays the whole run, while --within leaves only some of its rows on the timeline."""
+    calls, work = _rows_in(shown.calls, whole.calls, "thread"), _rows_in(shown.work, whole.work, "stream")
+
+    def renumbered(table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(call=take(calls, table["call"]), work=take(work, table["work"]))
+
+    findings = tuple(replace(one, typical_call=int(calls[one.typical_call])) for one in found.findings)
+    return replace(found, findings=findings, path=renumbered(found.path), waits=renumbered(found.waits))
+
+
+def _rows_in(part: pd.DataFrame, whole: pd.DataFrame, owner: str) -> Ints:
+    if len(part) == len(whole):
+        return np.arange(len(whole))
+    keys = [owner, "start", "end"]
+    rows = part[keys].assign(row=np.arange(len(part))).drop_duplicates(keys)
+    return whole[keys].merge(rows, how="left", on=keys)["row"].fillna(NONE).to_numpy(np.int64)
+
+
+def pack_dependencies(found: Diagnosis, trace: Trace, slices: Slices, packer: Packer, zero: int) -> Json:
+    waiting, awaited = take(slices.of_call, found.waits["call"]), take(slices.of_work, found.waits["work"])
+    drawn = (waiting != NONE) & (awaited != NONE)
+    path = found.path[(found.path["call"] != NONE) | (found.path["work"] != NONE)]
+    start, end = _recorded_steps(path, trace)
+    step_slice = np.maximum(take(slices.of_call, path["call"]), take(slices.of_work, path["work"]))
+    steps = end > start
+    return {
+        "waiting": packer.column(waiting[drawn], delta=True),
+        "awaited": packer.column(awaited[drawn], delta=True),
+        "pathStart": packer.column(start[steps] - zero, delta=True),
+        "pathDuration": packer.column((end - start)[steps]),
+        "pathSlice": packer.column(step_slice[steps], delta=True),
+        "findings": take(slices.of_call, [finding.typical_call for finding in found.findings]).tolist(),
+    }
+
+
+def _recorded_steps(path: pd.DataFrame, trace: Trace) -> Intervals:
+    """The replay's clock drifts from the recording's, so each step is tied to the edge that it leads to."""
+    call, work, replayed = ints(path, "call"), ints(path, "work"), times(path)
+    goes_on = (np.diff(call, append=NONE) == 0) & (np.diff(work, append=NONE) == 0)
+    is_launch = (work != NONE) & (path["cause"] == "launch").to_numpy()
+    to_start = goes_on | is_launch | path["cause"].isin(["host", "startup"]).to_numpy()
+    first, last = (
+        np.maximum(take(trace.calls[edge], call), take(trace.work[edge], work)) for edge in ("start", "end")
+    )
+    end = np.maximum.accumulate(np.where(to_start, first, last))
+    before, follows = np.append(0, end)[:-1], replayed.start == np.append(NONE, replayed.end)[:-1]
+    return Intervals(
+        np.where(follows, before, np.maximum(before, end - (replayed.end - replayed.start))), end
+    )

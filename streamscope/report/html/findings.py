@@ -1,0 +1,68 @@
+"""What `explain` adds to the page: its top findings, and for the timeline the waits and the critical path."""
+
+from dataclasses import dataclass, field, replace
+
+from streamscope.analysis.explain.result import Diagnosis, Finding
+from streamscope.api.explanation import diagnose_source
+from streamscope.api.sides import Side
+from streamscope.errors import StreamscopeError
+from streamscope.report import explain_text
+from streamscope.report.sides import drawable_runs, event_count
+from streamscope.report.terminal import format_duration
+from streamscope.trace.model import Recording
+
+MAX_EXPLAINED_EVENTS = 300_000  # of one side; each finding replays them all
+_MOST_FINDINGS = 3
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    gain: str
+    lines: list[str]
+    stage: str
+
+
+@dataclass(frozen=True)
+class Explained:
+    """Of one side. Without a diagnosis, `notes` says why, unless there was nothing to explain."""
+
+    diagnosis: Diagnosis | None = None
+    cards: list[Card] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def explain_side(side: Side) -> Explained:
+    if side.recording is None or not any(len(run.calls) and len(run.work) for run in side.recording.runs):
+        return Explained()
+    runs, typical = side.recording.runs, drawable_runs(side)[0]
+    if event_count(runs[typical]) > MAX_EXPLAINED_EVENTS:
+        why = f"Waits are not analysed here in runs of over {MAX_EXPLAINED_EVENTS:,} events"
+        return Explained(notes=[f"{why}; run `streamscope explain` on this file."])
+    takes_all = sum(map(event_count, runs)) <= MAX_EXPLAINED_EVENTS
+    try:
+        found = diagnose_source(
+            Recording(runs if takes_all else (runs[typical],), side.label), side.selection
+        )
+    except StreamscopeError as error:
+        return Explained(notes=[f"Waits are not analysed: {error}"])
+    notes = list(explain_text.conclusions(found))
+    if not takes_all:
+        found = replace(found, run=typical)
+        notes.append(f"These figures are of run {typical + 1} alone.")
+    if found.obstacle and found.findings:
+        notes.insert(0, "These rank by time blocked, which can mislead.")
+    if (more := len(found.findings) - _MOST_FINDINGS) > 0:
+        notes.append(f"`streamscope explain` lists {more:,} more.")
+    cards = [_card(finding, found.replayed_ns) for finding in found.findings[:_MOST_FINDINGS]]
+    new = [text for text in found.warnings if not any(text in told for told in side.measurements.warnings)]
+    return Explained(found, cards, notes, [f"{side.label}: {text}" for text in new])
+
+
+def _card(finding: Finding, total_ns: int | None) -> Card:
+    gain = ""
+    if finding.gain_ns is not None and total_ns:
+        gain = f"saves {format_duration(finding.gain_ns)} ({finding.gain_ns / total_ns:.0%})"
+    lines = [finding.evidence, finding.advice, finding.caution]
+    return Card(explain_text.title(finding), gain, list(filter(None, lines)), finding.stage or "")

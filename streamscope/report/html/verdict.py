@@ -1,0 +1,86 @@
+"""The sentence at the top of the page."""
+
+from collections import Counter
+
+from streamscope.comparison.result import Candidate, Row
+from streamscope.report import comparison_cells as cells
+from streamscope.report.summary_tables import Json
+from streamscope.report.terminal import format_duration, format_value
+
+_MOST = 0.5
+_LITTLE_OVERLAP = 0.01
+
+
+def comparison_verdict(candidate: Candidate, predicted: bool) -> str:
+    subject, rows = candidate.label, list(candidate.rows.values())
+    if (total := candidate.total) and total.percent is not None:
+        return f"{subject} {_total_verdict(total, total.percent, rows, predicted)}."
+    if candidate.geomean_percent is not None:
+        benchmarks = [row for row in rows if row.group == "benchmark" and row.diff is not None]
+        counts, mean = Counter(row.verdict for row in benchmarks), candidate.geomean_percent
+        whole = f"{len(benchmarks):,} benchmark{'s' * (len(benchmarks) != 1)}"
+        if counts.keys() == {"untested"}:
+            return f"{subject} differs by {mean:+.1f}% on average over {whole}, with too few runs to be sure."
+        tally = f"better in {counts['better']:,} and worse in {counts['worse']:,} of {whole}"
+        return f"{subject} is {tally}; the geometric mean changes by {mean:+.1f}%."
+    if not (paired := [row for row in rows if row.diff is not None]):
+        return f"{subject} has no metric in common with the baseline."
+    top = max(paired, key=_prominence)
+    if not any(row.diff for row in paired):
+        return f"{subject} has the same figures as the baseline."
+    old, new = (cells.value_text(value, top.unit) for value in (top.old, top.new))
+    doubt = {"untested": ", with too few runs to be sure", "unsure": ", which may be noise"}
+    return f"{subject} moves {top.name} from {old} to {new}{doubt.get(top.verdict, '')}."
+
+
+def _prominence(row: Row) -> tuple[bool, bool, float]:
+    """Percentages count by their points, or a rise from 1% to 3% would outrank one from 40% to 90%."""
+    size = row.diff if row.unit == "%" else row.percent
+    return bool(row.changed), bool(row.diff) and (row.unit == "%" or row.group == "run"), abs(size or 0)
+
+
+def _total_verdict(total: Row, percent: float, rows: list[Row], predicted: bool) -> str:
+    if total.verdict == "same" or not percent:
+        return f"{'would take' if predicted else 'takes'} the same time, within the threshold"
+    amount = f"{abs(percent):.1f}% {'less' if percent < 0 else 'more'} time"
+    if predicted:
+        return f"would take {amount}{_place(total, rows)}"
+    if total.verdict == "unsure":
+        return f"shows no clear change: {amount} may be noise"
+    if total.verdict == "untested":
+        return f"took {amount}{_place(total, rows)}, with too few runs to be sure"
+    return f"takes {amount}{_place(total, rows)}"
+
+
+def _place(total: Row, rows: list[Row]) -> str:
+    """Names the innermost stage that holds most of the change, if one does."""
+    stages = [row for row in rows if row.group == "stage"]
+    shares = {row: (row.diff or 0) / (total.diff or 1) for row in stages if len(stages) > 1}
+    place = None
+    while inner := [row for row, share in shares.items() if row.parent == place and share > _MOST]:
+        largest = max(inner, key=shares.__getitem__)
+        place = largest.name
+        del shares[largest]
+    return "" if place is None else f", mostly in {place}"
+
+
+def summary_verdict(summary: Json) -> str:
+    if busy := summary["gpu_busy_ns"]:
+        idle, overlap = summary["gpu_idle_ns"] or 0, (summary["gpu_overlap_ns"] or 0) / busy
+        if summary["streams"] == 1:
+            streams = "all its work is on one stream"
+        elif overlap < _LITTLE_OVERLAP:
+            streams = f"its {summary['streams']:,} streams {'hardly' if overlap else 'never'} overlap"
+        else:
+            streams = f"streams overlap in {overlap:.0%} of its busy time"
+        return f"The GPU is idle for {idle / (busy + idle):.0%} of its span, and {streams}."
+    if stages := summary["stages"]:
+        name = max(stages, key=lambda name: stages[name]["time_ns"])
+        return f"The longest stage is {name}, at {format_duration(stages[name]['time_ns'])}."
+    loads = {n: row["mean"] for n, row in summary["counters"].items() if n.endswith((".sm", ".enc", ".dec"))}
+    if loads:
+        name = max(loads, key=loads.__getitem__)
+        return f"The busiest engine is {name}, at {format_value(loads[name], '%')} on average."
+    if metrics := summary["metrics"]:
+        return f"{len(metrics):,} metric{'s' * (len(metrics) != 1)}, with nothing to compare with."
+    return "No GPU work was recorded."

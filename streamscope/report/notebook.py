@@ -1,0 +1,79 @@
+"""Results in Jupyter: the report in a frame, and its charts as plotly figures."""
+
+import html
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+from streamscope.analysis.selection import Selection
+from streamscope.api.sides import Side, resolve_sides
+from streamscope.comparison.result import Comparison
+from streamscope.errors import StreamscopeError
+from streamscope.report.charts import Chart, build_charts
+from streamscope.report.charts.parts import text
+from streamscope.report.html.page import render_page
+from streamscope.trace.display import Displayed
+from streamscope.trace.model import Recording, Trace
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_MOST_EVENTS = 200_000  # a notebook saves every output, and its server limits their size
+_TITLE_PX = 70
+
+
+@runtime_checkable
+class _OfRecording(Protocol):
+    """A summary or an explanation."""
+
+    _recording: Recording
+    _selection: Selection
+
+
+def frame(result: Displayed) -> str | None:
+    """The frame keeps the page's styles and keys apart from the notebook's."""
+    if not _has_sides(result):
+        return None
+    page = render_page(*_shown(result), most_events=_MOST_EVENTS, with_charts=False)
+    return (
+        '<iframe title="streamscope report" sandbox="allow-scripts allow-downloads" '
+        f'style="width: 100%; height: 720px; border: 0; resize: vertical" srcdoc="{html.escape(page.text)}">'
+        "</iframe>"
+    )
+
+
+def figures(result: Displayed) -> "dict[str, Figure]":
+    if not _has_sides(result):
+        raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
+    try:
+        from plotly.graph_objects import Figure
+    except ImportError:
+        raise StreamscopeError("charts need plotly; run `pip install plotly`") from None
+    return {name: Figure(_titled(chart)) for name, chart in build_charts(*_shown(result)).items()}
+
+
+def _titled(chart: Chart) -> dict[str, object]:
+    figure = chart.figure
+    title = {"text": text(chart.title), "subtitle": {"text": text(chart.note)}, "x": 0.01, "yanchor": "top"}
+    room = {"height": figure["layout"]["height"] + _TITLE_PX, "margin": {"t": 40 + _TITLE_PX, "b": 40}}
+    layout = figure["layout"] | room | {"title": title | {"y": 1, "pad": {"t": 24}}}
+    return figure | {"layout": layout | {"template": "plotly_white"}}
+
+
+def _has_sides(result: Displayed) -> bool:
+    """A recording is empty until its `with` block ends."""
+    if isinstance(result, Comparison):
+        return bool(result._sides)
+    return not isinstance(result, Recording) or bool(result.runs)
+
+
+def _shown(result: Displayed) -> tuple[list[Side], Comparison | None]:
+    if isinstance(result, Comparison):
+        return list(result._sides), result
+    if isinstance(result, _OfRecording):
+        return _one_side(result._recording, result._selection), None
+    loaded = Recording((result,)) if isinstance(result, Trace) else result
+    assert isinstance(loaded, Recording)
+    return _one_side(loaded, Selection()), None
+
+
+def _one_side(recording: Recording, selection: Selection) -> list[Side]:
+    return resolve_sides([Recording(recording.runs, recording.label or "recording")], selection)

@@ -1,0 +1,46 @@
+"""What the report's views ask of a side: whether it is a prediction, and which of its runs is typical."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.selection import select
+from streamscope.api.sides import Side
+from streamscope.trace.model import Trace
+
+
+def is_predicted(side: Side) -> bool:
+    return any(facts.labels.get("predicted") for facts in side.measurements.facts)
+
+
+def marked_label(side: Side) -> str:
+    return f"{side.label} (predicted)" if is_predicted(side) else side.label
+
+
+def roles(sides: Sequence[Side]) -> list[str]:
+    usual = ["old", *["new"] * (len(sides) - 1)] if len(sides) > 1 else [""]
+    return ["predicted" if is_predicted(side) else role for side, role in zip(sides, usual, strict=True)]
+
+
+def run_totals(side: Side) -> list[float]:
+    found = (metric.samples.tolist() for metric in side.measurements.metrics if metric.group == "total")
+    return next(found, [np.nan] * len(side.recording.runs if side.recording else ()))
+
+
+def drawable_runs(side: Side) -> list[int]:
+    """The numbers of the runs that hold anything over time, nearest the median total first."""
+    if side.recording is None:
+        return []
+    totals, runs = pd.Series(run_totals(side), dtype=float), side.recording.runs
+    nearest = (totals - totals.median()).abs().sort_values(kind="stable").index
+    return [number for number in nearest if event_count(runs[number]) or len(runs[number].counters)]
+
+
+def typical_run(side: Side) -> Trace | None:
+    numbers = drawable_runs(side)
+    return select(side.recording.runs[numbers[0]], side.selection) if side.recording and numbers else None
+
+
+def event_count(trace: Trace) -> int:
+    return len(trace.work) + len(trace.calls) + len(trace.ranges)
