@@ -7,14 +7,16 @@ from streamscope.errors import StreamscopeError
 
 if TYPE_CHECKING:
     from streamscope.api import compare, load, summarize
+    from streamscope.api.explanation import explain
     from streamscope.recording.attach import record
     from streamscope.recording.stages import stage
 
-__all__ = ["StreamscopeError", "compare", "load", "record", "stage", "summarize"]
+__all__ = ["StreamscopeError", "compare", "explain", "load", "record", "stage", "summarize"]
 
 # Imported on first use: a program that only marks stages must not pay for pandas.
 _HOMES = {
     "compare": "api",
+    "explain": "api.explanation",
     "load": "api",
     "record": "recording.attach",
     "stage": "recording.stages",

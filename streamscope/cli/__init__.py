@@ -10,7 +10,18 @@ import click
 from streamscope.cli.output import tell
 from streamscope.errors import StreamscopeError
 
-_COMMANDS = ("record", "summary", "compare", "report", "export", "ab", "workload", "demo", "doctor")
+_COMMANDS = (
+    "record",
+    "summary",
+    "compare",
+    "report",
+    "explain",
+    "export",
+    "ab",
+    "workload",
+    "demo",
+    "doctor",
+)
 
 
 class _Commands(click.Group):

@@ -25,19 +25,19 @@ _SIGNS: dict[Library, re.Pattern[str]] = {
 _ADVICE: dict[Library, dict[Pattern, str]] = {
     "CUDA": {
         "wait": "Wait once, where the host needs a result; between streams, use cudaStreamWaitEvent.",
-        "device_wait": "This stops every stream. Wait for one stream or event, where the host needs a result.",
+        "device_wait": "This drains every stream. Wait for one stream or event, where a result is needed.",
         "read_back": "Keep the value on the GPU, or launch other work before waiting for it.",
         "upload": "Copy from pinned memory (cudaMallocHost, cudaHostRegister) with cudaMemcpyAsync.",
-        "download": "Copy into pinned memory (cudaMallocHost) with cudaMemcpyAsync; wait only before reading.",
+        "download": "Copy into pinned memory (cudaMallocHost), and wait only before reading it.",
         "allocation": "Allocate once and reuse the buffer, or take it from a pool.",
         "pool": "Reserve the memory first, or raise the pool's cudaMemPoolAttrReleaseThreshold.",
         "pinned_allocation": "Allocate pinned buffers once and reuse them.",
-        "default_stream": "Name a stream in each launch and copy, or create streams with cudaStreamNonBlocking.",
+        "default_stream": "Name a stream in each call, or create streams with cudaStreamNonBlocking.",
     },
     "Thrust": {
         "wait": "thrust::cuda::par waits after each algorithm. Use thrust::cuda::par_nosync.on(stream).",
         "read_back": "Thrust waits to return a value. Use the CUB algorithm, which leaves it on the GPU.",
-        "allocation": "Reuse the device_vector, and give temporaries a caching allocator: par_nosync(allocator).",
+        "allocation": "Reuse device_vectors, and cache temporaries with par_nosync(allocator).",
         "upload": "Give the host_vector a pinned allocator, and copy with cudaMemcpyAsync.",
         "default_stream": "Run the algorithm on a stream: thrust::cuda::par_nosync.on(stream).",
     },
@@ -52,7 +52,7 @@ _ADVICE: dict[Library, dict[Pattern, str]] = {
         "and read it later.",
         "allocation": "The caching allocator is asking CUDA for memory. Avoid empty_cache(), keep shapes "
         "steady, or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-        "pinned_allocation": "Reuse pinned tensors, or let DataLoader(pin_memory=True) pin them in its thread.",
+        "pinned_allocation": "Reuse pinned tensors, or let DataLoader(pin_memory=True) pin them.",
         "default_stream": "Run this work under `with torch.cuda.stream(stream)`.",
     },
     "CuPy": {
@@ -61,7 +61,7 @@ _ADVICE: dict[Library, dict[Pattern, str]] = {
         "launch other work before waiting.",
         "upload": "Build the array with cupyx.empty_pinned(), and copy it with .set(array, stream).",
         "download": "Use .get(out=cupyx.empty_pinned(...), blocking=False), and wait only before reading.",
-        "allocation": "Reuse the array (out=), or allocate through CuPy's memory pool, without free_all_blocks().",
+        "allocation": "Reuse the array (out=), or use CuPy's memory pool without free_all_blocks().",
         "pinned_allocation": "Make pinned arrays once with cupyx.empty_pinned(), and reuse them.",
         "default_stream": "Run this work under `with cupy.cuda.Stream(non_blocking=True)`.",
     },

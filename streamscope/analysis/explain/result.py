@@ -53,13 +53,16 @@ class Diagnosis:
     within: str | None
     predicted: bool  # the trace is itself a prediction
     measured_ns: int
-    replayed_ns: int | None  # None, like every gain, where `obstacle` says why the model does not apply
+    replayed_ns: int | None = (
+        None  # None, like every gain, where `obstacle` says why the model does not apply
+    )
     obstacle: str | None
-    findings: tuple[Finding, ...]
-    harmless: tuple[Finding, ...]  # they block for long and gain nothing
-    not_evaluated: int
-    together: Together | None
-    limit: Limit | None
+    findings: tuple[Finding, ...] = ()
+    harmless: tuple[Finding, ...] = ()  # they block for long and gain nothing
+    not_evaluated: int = 0
+    together: Together | None = None
+    rest_gain_ns: int | None = None  # what the waits too small or too many to list would add to that
+    limit: Limit | None = None
     startup: tuple[StartupCost, ...]
     # The critical path, step by step: start, end, cause, time_ns (the part that counts), and the row of
     # the call or work that the step leads to, or NONE.

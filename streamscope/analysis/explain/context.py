@@ -1,0 +1,117 @@
+"""What surrounds each call of a run: its neighbours, its work, and whether it falls in the steady part."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.columns import codes, ints, labels, times
+from streamscope.analysis.explain.activities import Activity, activities, with_trimming
+from streamscope.analysis.explain.places import Places
+from streamscope.analysis.replay.model import Model
+from streamscope.analysis.selection import Selection
+from streamscope.trace.cuda_api import Role, role_of
+from streamscope.trace.intervals import Flags, Intervals, ordered_keys, union
+from streamscope.trace.tables import NONE, Ints, take
+
+_EDGE = 10  # a run's first and last tenth of kernel launches may be warm-up and winding down
+
+
+class Context:
+    def __init__(self, model: Model, selection: Selection) -> None:
+        trace = model.trace
+        self.trace, self.model, self.selection, self.within = trace, model, selection, selection.within
+        self._narrowed: dict[str, Context] = {}
+        self.places = Places(trace, selection.hide)
+        self.api, self.api_names = codes(trace.calls, "name"), labels(trace.calls, "name")
+        self.thread, self.calls = ints(trace.calls, "thread"), times(trace.calls)
+        self.activity = activities(trace)
+        self.cause_of_call = with_trimming(trace, self.activity)
+        self.launch_of_work = ints(trace.work, "call")
+        self.is_kernel: Flags = trace.work["kind"].isin(["kernel", "graph"]).to_numpy()
+        self.is_copy = self.has_role("async_copy", "blocking_copy")
+        self.is_sync = self.has_role("stream_sync", "event_sync", "device_sync")
+        self.can_hold_up: Flags = model.waits | self.is_sync | (self.activity <= Activity.PAGEABLE_COPY)
+
+    def narrowed(self, within: str) -> "Context":
+        if within not in self._narrowed:
+            self._narrowed[within] = Context(
+                Model(self.trace, within), replace(self.selection, within=within)
+            )
+        return self._narrowed[within]
+
+    def apis_of(self, calls: Ints) -> tuple[str, ...]:
+        """In order of first use."""
+        ordered = self.api[calls[np.argsort(self.calls.start[calls], kind="stable")]]
+        return tuple(self.api_names[code] for code in pd.unique(ordered))
+
+    def has_role(self, *roles: Role) -> Flags:
+        return np.array([role_of(name) in roles for name in self.api_names], dtype=bool)[self.api]
+
+    def has_api(self, names: Sequence[str]) -> Flags:
+        return np.array([name in names for name in self.api_names], dtype=bool)[self.api]
+
+    @cached_property
+    def work_of_call(self) -> Ints:
+        found = np.full(len(self.api) + 1, NONE)
+        found[self.launch_of_work] = np.arange(len(self.launch_of_work))
+        return found[:-1]
+
+    @cached_property
+    def lasted_ns(self) -> Ints:
+        own = ints(self.trace.calls, "tracer_ns").clip(min=0)
+        return (self.calls.end - self.calls.start - own).clip(min=0)
+
+    @cached_property
+    def blocked_ns(self) -> Ints:
+        """The time in each call, with the trimming of a pool moved from the sync to the free."""
+        model = self.model
+        blocked = np.where(model.polls, 0, np.maximum(self.lasted_ns, model.blocked_ns))
+        trimming = self.cause_of_call != self.activity
+        spare = (blocked - model.blocked_ns) * trimming
+        share = min(1.0, model.trim_ns.sum() / max(spare.sum(), 1))
+        moved: Ints = blocked + model.trim_ns - (spare * share).astype(np.int64)
+        return moved
+
+    @cached_property
+    def gpu_busy(self) -> Intervals:
+        return union(self.model.baseline.work)
+
+    @cached_property
+    def kernel_calls(self) -> Ints:
+        """The launches of the kernels in scope."""
+        return self.launch_of_work[self.is_kernel & (take(self.model.in_scope, self.launch_of_work) == 1)]
+
+    @cached_property
+    def kernel_launches(self) -> Ints:
+        return np.sort(self.calls.start[self.kernel_calls])
+
+    @cached_property
+    def steady_ns(self) -> int:
+        """The run's length at the pace of its middle, against which a gain is large or small."""
+        launches, edge = self.kernel_launches, len(self.kernel_launches) // _EDGE
+        if self.within is not None or not edge:
+            return self.model.measured_ns
+        middle = int(launches[-edge] - launches[edge]) * _EDGE // (_EDGE - 2)
+        return min(self.model.measured_ns, max(middle, self.model.measured_ns // 100))
+
+    def launches_before(self, calls: Ints) -> Ints:
+        return self.kernel_launches.searchsorted(self.calls.start[calls])
+
+    def is_early(self, calls: Ints) -> bool:
+        return bool((self.launches_before(calls) <= len(self.kernel_launches) // _EDGE).all())
+
+    def is_late(self, calls: Ints) -> bool:
+        count = len(self.kernel_launches)
+        return bool((self.launches_before(calls) >= count - count // _EDGE).all())
+
+    def neighbour(self, calls: Ints, among: Ints, lane: Ints, *, later: bool = False) -> Ints:
+        """For each call, the nearest of `among` before or after it in the same lane, such as its thread."""
+        start = self.calls.start
+        keys, wanted = ordered_keys((lane[among], start[among]), (lane[calls], start[calls]))
+        order = np.argsort(keys, kind="stable")
+        position = keys[order].searchsorted(wanted, side="right" if later else "left") - (not later)
+        found = take(among[order], position)
+        return np.where((found != NONE) & (lane[found] == lane[calls]), found, NONE)

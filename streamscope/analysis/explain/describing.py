@@ -1,0 +1,163 @@
+"""Puts a suspect into words: its name, the advice, and what the timeline shows."""
+
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.columns import codes, ints, labels
+from streamscope.analysis.explain.advice import Library, Pattern, advice_for, library_of
+from streamscope.analysis.explain.context import Context
+from streamscope.analysis.explain.places import innermost_stages
+from streamscope.analysis.explain.result import Finding
+from streamscope.analysis.explain.suspects import PINNED, POOLED, Suspect, holds_one_value
+from streamscope.analysis.explain.timeline import inside
+from streamscope.analysis.replay.outcome import Replay
+from streamscope.trace.cuda_api import role_of
+from streamscope.trace.intervals import Flags, Intervals, union
+from streamscope.trace.tables import NONE, Ints, take
+
+_SAMPLE = 2000  # calls that are enough to tell what is usual
+_MOST = 0.9
+_MORE_OVERLAP = 1.25
+_LONGEST_KERNEL_NAME = 40
+
+
+def describe(context: Context, suspect: Suspect, whatif: tuple[str, ...]) -> Finding:
+    calls = suspect.calls
+    naming = _naming_calls(context, suspect)
+    place = context.places.of_call[naming]
+    costliest = pd.Series(context.blocked_ns[naming]).groupby(place).sum().idxmax()
+    alike = naming[place == costliest]
+    typical = int(alike[np.argsort(context.blocked_ns[alike], kind="stable")[len(alike) // 2]])
+    frame, api = context.places.frame(typical), context.api_names[context.api[typical]]
+    fetching = _fetching(context, _sample(calls))
+    library = _library(context, typical)
+    return Finding(
+        kind=suspect.kind,
+        api=api,
+        apis=context.apis_of(calls),
+        site=frame.label if frame else None,
+        function=(frame.function or None) if frame else None,
+        stage=suspect.stage or _usual_stage(context, _sample(naming)),
+        count=len(naming),
+        blocked_ns=suspect.blocked_ns,
+        advice=advice_for(_pattern(context, suspect, api, fetching), library),
+        whatif=whatif,
+        calls=calls,
+        typical_call=typical,
+        caution=_caution(fetching) if suspect.kind == "sync" else None,
+    )
+
+
+def _sample(calls: Ints) -> Ints:
+    return calls if len(calls) <= _SAMPLE else np.random.default_rng(0).choice(calls, _SAMPLE, replace=False)
+
+
+def _commonest(values: Ints) -> int:
+    return int(pd.Series(values).mode().iloc[0])
+
+
+def _naming_calls(context: Context, suspect: Suspect) -> Ints:
+    """An allocation rather than its free, and of a copy and its sync the one that the kind names."""
+    calls = suspect.calls
+    preferred = {"allocation": context.has_role("allocate"), "pageable_copy": context.is_copy}
+    if (leading := preferred.get(suspect.kind, context.is_sync)[calls]).any():
+        calls = calls[leading]
+    return cast(Ints, calls[context.api[calls] == _commonest(context.api[calls])])
+
+
+def _usual_stage(context: Context, calls: Ints) -> str | None:
+    stages = innermost_stages(context.trace, calls)
+    stage = _commonest(stages)
+    usual = stage != NONE and (stages == stage).mean() >= _MOST
+    return labels(context.trace.ranges, "name")[stage] if usual else None
+
+
+def _library(context: Context, call: int) -> Library:
+    """From the stack, or without one from the name of the kernel launched just before."""
+    if texts := list(context.places.texts(call)):
+        return library_of(texts)
+    launch = context.neighbour(np.array([call]), context.kernel_calls, context.thread)[0]
+    return (
+        "CUDA"
+        if launch == NONE
+        else library_of([str(context.trace.work["name"].iloc[context.work_of_call[launch]])])
+    )
+
+
+def _fetching(context: Context, calls: Ints) -> Flags:
+    """For each wait among the calls, whether the last work before it in its stream is a copy to the host."""
+    trace, waits = context.trace, calls[context.model.waits[calls] | context.is_sync[calls]]
+    stream, launches = ints(trace.calls, "stream").copy(), np.flatnonzero(context.work_of_call != NONE)
+    stream[launches] = ints(trace.work, "stream")[context.work_of_call[launches]]
+    recorded = ints(trace.calls, "refers_to")[waits]
+    since = np.where(recorded == NONE, waits, recorded)
+    last = np.where(
+        stream[since] == NONE,
+        context.neighbour(since, launches, context.thread),
+        context.neighbour(since, launches, stream),
+    )
+    last = np.where(context.is_copy[waits], waits, last)
+    to_host = (trace.work["direction"] == "DtoH").to_numpy()
+    return np.equal(take(to_host, take(context.work_of_call, last)), 1)
+
+
+def _caution(fetching: Flags) -> str | None:
+    if not len(fetching) or fetching.mean() < 1 / 4:
+        return None
+    which = "It waits" if fetching.mean() >= _MOST else f"{fetching.mean():.0%} of them wait"
+    return f"{which} for a copy to the host. If the next step needs that value, the wait must stay."
+
+
+def _pattern(context: Context, suspect: Suspect, api: str, fetching: Flags) -> Pattern:
+    if suspect.kind == "default_stream":
+        return "default_stream"
+    if suspect.kind == "allocation":
+        return (
+            "pinned_allocation"
+            if PINNED.fullmatch(api)
+            else "pool"
+            if POOLED.fullmatch(api)
+            else "allocation"
+        )
+    to_host = bool(len(fetching) and fetching.mean() >= 1 / 2)
+    if len(copies := suspect.calls[context.is_copy[suspect.calls]]):
+        if suspect.kind == "sync" and holds_one_value(context, copies):
+            return "read_back"
+        return "download" if to_host else "upload"
+    return "device_wait" if role_of(api) == "device_sync" else "read_back" if to_host else "wait"
+
+
+def evidence(context: Context, suspect: Suspect, fixed: Replay, gains: bool) -> str | None:
+    """What the replay without the suspect shows: kernels that overlap, or a GPU that idles less."""
+    before, calls = context.model.baseline, _sample(suspect.calls)
+    if not gains:
+        blocked = before.calls.at(calls)
+        busy = inside(context.gpu_busy, blocked).sum() / max(blocked.length, 1)
+        return f"The GPU is at work for {busy:.0%} of that time." if busy >= 1 / 2 else None
+    launches = context.neighbour(calls, context.kernel_calls, context.thread, later=True)
+    if len(following := context.work_of_call[launches[launches != NONE]]):
+        name = codes(context.trace.work, "name")
+        kernel = _commonest(name[following])
+        rows = np.flatnonzero((name == kernel) & (take(context.model.in_scope, context.launch_of_work) == 1))
+        old, new = _overlap(before.work.at(rows)), _overlap(fixed.work.at(rows))
+        if new > _MORE_OVERLAP * old:
+            how = "run one after another" if old < _MORE_OVERLAP else "overlap less than they could"
+            called = _short(labels(context.trace.work, "name")[kernel])
+            return f"The {len(rows):,} {called} kernels {how} (overlap {old:.1f}x; {new:.1f}x without it)."
+    old, new = _idle_share(before, context.gpu_busy), _idle_share(fixed, union(fixed.work))
+    return f"The GPU is idle for {old:.0%} of the time ({new:.0%} without it)." if old - new > 0.02 else None
+
+
+def _overlap(kernels: Intervals) -> float:
+    return kernels.length / max(union(kernels).length, 1)
+
+
+def _idle_share(replay: Replay, busy: Intervals) -> float:
+    return 1 - int(inside(replay.windows, busy).sum()) / max(replay.time_ns, 1)
+
+
+def _short(kernel: str) -> str:
+    bare = kernel.replace("(anonymous namespace)::", "").partition("<")[0].partition("(")[0]
+    return (bare.removeprefix("void ").rpartition("::")[2] or kernel)[:_LONGEST_KERNEL_NAME]

@@ -1,0 +1,138 @@
+"""Explains a recording: the run of median length in full, with gains as medians over the runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+
+from streamscope.analysis.explain import fixes, timeline
+from streamscope.analysis.explain.context import Context
+from streamscope.analysis.explain.describing import describe
+from streamscope.analysis.explain.ranking import WORTHWHILE, Ranking, Trial, most_trials, rank
+from streamscope.analysis.explain.result import Diagnosis, Finding, Together
+from streamscope.analysis.explain.startup import startup_costs
+from streamscope.analysis.explain.suspects import Suspect, find_suspects
+from streamscope.analysis.replay.model import Model, obstacle
+from streamscope.analysis.replay.request import Request, resolve
+from streamscope.analysis.selection import Selection, select_runs
+from streamscope.errors import StreamscopeError
+from streamscope.trace.model import Recording, warnings_of_runs
+
+_MOST_RUNS, _MOST_EVENTS = 15, 3_000_000
+
+
+def diagnose(recording: Recording, selection: Selection) -> Diagnosis:
+    models = _models(recording, selection)
+    lengths = {number: model.measured_ns for number, model in models.items()}
+    run = sorted(lengths, key=lengths.__getitem__)[len(lengths) // 2]
+    context = Context(models[run], selection)
+    suspects = find_suspects(context)
+    recurring = [suspect for suspect in suspects if not suspect.one_off]
+    warnings = warnings_of_runs([[*model.trace.facts.warnings, *model.warnings] for model in models.values()])
+    if len(models) < len(recording.runs):
+        warnings.append(
+            f"only {len(models):,} of the {len(recording.runs):,} runs were replayed, evenly spread"
+        )
+    found = Diagnosis(
+        label=recording.label,
+        runs=len(models),
+        run=run,
+        within=selection.within,
+        predicted=bool(context.trace.facts.labels.get("predicted")),
+        measured_ns=round(median(lengths.values())),
+        obstacle=next(filter(None, (obstacle(model.trace) for model in models.values())), None),
+        startup=startup_costs(context, [suspect for suspect in suspects if suspect.one_off]),
+        path=timeline.critical_path(context, context.model.baseline),
+        idle=timeline.idle_streams(context),
+        waits=timeline.waits(context),
+        warnings=warnings,
+    )
+    if found.obstacle:
+        return _by_time_blocked(found, context, recurring)
+    return _by_gain(found, context, rank(context, recurring), list(models.values()))
+
+
+def _models(recording: Recording, selection: Selection) -> dict[int, Model]:
+    largest = max(len(run.calls) + len(run.work) for run in recording.runs)
+    count = min(len(recording.runs), _MOST_RUNS, max(1, _MOST_EVENTS // max(largest, 1)))
+    numbers = ((np.arange(count) + 0.5) * len(recording.runs) / count).astype(int).tolist()
+    chosen = Recording(tuple(recording.runs[number] for number in numbers), recording.label)
+    models = {}
+    for number, trace in zip(numbers, select_runs(chosen, replace(selection, within=None)), strict=True):
+        try:
+            models[number] = Model(trace, selection.within)
+        except StreamscopeError as error:
+            where = (recording.label or "recording") + (f", run {number + 1}" if number else "")
+            raise StreamscopeError(f"{where}: {error}") from None
+    return models
+
+
+def _by_time_blocked(found: Diagnosis, context: Context, suspects: Sequence[Suspect]) -> Diagnosis:
+    blocking = [suspect for suspect in suspects if suspect.blocked_ns > WORTHWHILE * context.steady_ns]
+    listed = blocking[: most_trials(context)]
+    findings = [
+        describe(context, one, fixes.flags(fixes.request_for(context, one), context)) for one in listed
+    ]
+    warnings = [*found.warnings, f"no gain is predicted: {found.obstacle}"]
+    found = replace(found, findings=tuple(findings), path=found.path.iloc[:0], warnings=warnings)
+    return _noting(found, len(blocking) - len(listed))
+
+
+def _by_gain(found: Diagnosis, context: Context, ranking: Ranking, models: Sequence[Model]) -> Diagnosis:
+    def median_gain(requests: Sequence[Request], own_ns: int) -> int:
+        def predicted(model: Model) -> int:
+            if model is context.model:
+                return model.baseline.time_ns - own_ns
+            return model.replay(fixes.resolved(model, requests)).time_ns
+
+        return replayed_ns - round(median(map(predicted, models)))
+
+    def findings(trials: Sequence[Trial], key: Callable[[Finding], int]) -> tuple[Finding, ...]:
+        middle = [
+            replace(trial.finding, gain_ns=median_gain([trial.request], trial.gain_ns))
+            if trial.within == context.within
+            else trial.finding
+            for trial in trials
+        ]
+        return tuple(sorted(middle, key=key, reverse=True))
+
+    replayed_ns = round(median(model.baseline.time_ns for model in models))
+    together = None
+    if trials := ranking.findings:
+        own_ns = context.model.baseline.time_ns - ranking.fixed.time_ns
+        together = Together(
+            median_gain([trial.request for trial in trials], own_ns), _joint_flags(context, trials)
+        )
+    found = replace(
+        found,
+        replayed_ns=replayed_ns,
+        findings=findings(ranking.findings, lambda finding: finding.gain_ns or 0),
+        harmless=findings(ranking.harmless, lambda finding: finding.blocked_ns),
+        together=together,
+        rest_gain_ns=ranking.rest_gain_ns,
+        limit=timeline.limit_of(context, ranking.fixed),
+    )
+    return _noting(found, ranking.not_evaluated)
+
+
+def _joint_flags(context: Context, trials: Sequence[Trial]) -> tuple[str, ...] | None:
+    """`--at` narrows every flag alike, so joined flags can match other calls than they did apart."""
+    request = fixes.joined_requests([trial.request for trial in trials])
+    wanted, calls = fixes.joined_changes([trial.change for trial in trials]), len(context.api)
+    matched, _ = resolve(context.model, request)
+    differ = fixes.touched(matched, calls) != fixes.touched(wanted, calls)
+    return (
+        None
+        if (differ & (context.can_hold_up | context.model.barriers)).any()
+        else fixes.flags(request, context)
+    )
+
+
+def _noting(found: Diagnosis, left_out: int) -> Diagnosis:
+    if not left_out:
+        return found
+    warning = (
+        f"{left_out:,} more call sites, which block less, were not evaluated; narrow the trace with --within"
+    )
+    return replace(found, not_evaluated=left_out, warnings=[*found.warnings, warning])

@@ -1,0 +1,153 @@
+"""Replays the run without each suspect, alone and together, within a bounded number of replays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamscope.analysis.columns import labels
+from streamscope.analysis.explain import fixes
+from streamscope.analysis.explain.context import Context
+from streamscope.analysis.explain.describing import describe, evidence
+from streamscope.analysis.explain.places import innermost_stages
+from streamscope.analysis.explain.result import Finding
+from streamscope.analysis.explain.suspects import Suspect, groups
+from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.model import Model
+from streamscope.analysis.replay.outcome import Replay
+from streamscope.analysis.replay.request import Request, resolve
+from streamscope.trace.tables import NONE
+
+WORTHWHILE = 0.0025  # of the run's steady time: a smaller gain is lost in the model's error
+_LOOKS_COSTLY = 0.02
+_FEWEST_TRIALS, _MOST_TRIALS, _TRIAL_EVENTS = 8, 48, 4_000_000
+_MOST_STAGES = 6
+_ADDS_UP = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    finding: Finding
+    request: Request
+    change: Change
+    within: str | None  # the range in which the gain was measured
+
+    @property
+    def gain_ns(self) -> int:
+        return self.finding.gain_ns or 0
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    findings: list[Trial]
+    harmless: list[Trial]
+    fixed: Replay  # with every finding fixed
+    rest_gain_ns: int  # what all the other suspects would add to that
+    not_evaluated: int
+
+
+def most_trials(context: Context) -> int:
+    events = len(context.trace.calls) + len(context.trace.work)
+    return min(max(_TRIAL_EVENTS // max(events, 1), _FEWEST_TRIALS), _MOST_TRIALS)
+
+
+def rank(context: Context, suspects: Sequence[Suspect]) -> Ranking:
+    """A wait cannot cost more than it blocks, so those that block longest are tried, and tiny ones never."""
+    model, least = context.model, WORTHWHILE * context.steady_ns
+    possible = [
+        suspect for suspect in suspects if suspect.kind == "default_stream" or suspect.blocked_ns > least
+    ]
+    possible.sort(key=lambda suspect: suspect.kind != "default_stream")
+    tried = possible[: most_trials(context)]
+    trials = [
+        part for suspect in tried for part in _by_stage(context, suspect, _try(context, suspect, least))
+    ]
+    chosen = [trial for trial in trials if trial.gain_ns > least]
+    fixed = _replay(model, chosen)
+    everything = fixes.joined_changes([fixes.own_change(context, suspect) for suspect in suspects])
+    best_ns = model.replay(everything).time_ns if len(chosen) < len(suspects) else fixed.time_ns
+    alone_ns = sum(trial.gain_ns for trial in chosen)
+    if (
+        len(trials) > 1
+        and model.baseline.time_ns - best_ns > min(alone_ns, model.baseline.time_ns - fixed.time_ns) + least
+    ):
+        chosen = _with_covering_waits(model, trials, least)
+        fixed = _replay(model, chosen)
+    named = {trial.finding.whatif for trial in chosen}
+    costly = _LOOKS_COSTLY * context.steady_ns
+    return Ranking(
+        findings=chosen,
+        harmless=[t for t in trials if t.finding.whatif not in named and t.finding.blocked_ns > costly],
+        fixed=fixed,
+        rest_gain_ns=fixed.time_ns - best_ns
+        if fixed.time_ns - best_ns > _LOOKS_COSTLY * context.steady_ns
+        else 0,
+        not_evaluated=len(possible) - len(tried),
+    )
+
+
+def _replay(model: Model, trials: Sequence[Trial]) -> Replay:
+    return (
+        model.replay(fixes.joined_changes([trial.change for trial in trials])) if trials else model.baseline
+    )
+
+
+def _try(context: Context, suspect: Suspect, least: float) -> Trial:
+    model, request = context.model, fixes.request_for(context, suspect)
+    change, _ = resolve(model, request)
+    fixed = model.replay(change)
+    gain = model.baseline.time_ns - fixed.time_ns
+    finding = describe(context, suspect, fixes.flags(request, context))
+    cautions = [finding.caution]
+    others = fixes.rivals(context, suspect) & fixes.touched(change, len(context.api))
+    if suspect.kind != "default_stream" and others.any():
+        cautions.append(f"The gain includes {others.sum():,} other calls that no flag can tell from these.")
+    finding = replace(
+        finding,
+        gain_ns=gain,
+        evidence=evidence(context, suspect, fixed, gains=gain > max(least, 0.1 * suspect.blocked_ns)),
+        caution=" ".join(filter(None, cautions)) or None,
+    )
+    return Trial(finding, request, change, context.within)
+
+
+def _by_stage(context: Context, suspect: Suspect, whole: Trial) -> list[Trial]:
+    """Without call sites, stages tell calls apart, provided that their gains make up that of the whole."""
+    least = WORTHWHILE * context.steady_ns
+    if (
+        whole.finding.site
+        or whole.finding.stage
+        or suspect.kind == "default_stream"
+        or whole.gain_ns <= least
+    ):
+        return [whole]
+    stages, names = innermost_stages(context.trace, suspect.calls), labels(context.trace.ranges, "name")
+    if not 1 < len(np.unique(stages)) <= _MOST_STAGES:
+        return [whole]
+    parts = []
+    for positions in groups(np.arange(len(stages)), stages):
+        calls, stage = suspect.calls[positions], stages[positions[0]]
+        blocked_ns = int(context.blocked_ns[calls].sum())
+        if stage != NONE and blocked_ns > least:
+            narrow = context.narrowed(names[stage])
+            part = Suspect(suspect.kind, calls, blocked_ns, stage=names[stage])
+            if not fixes.rivals(narrow, part).any():
+                parts.append(_try(narrow, part, least))
+    gained = sum(part.gain_ns for part in parts)
+    return parts if _ADDS_UP * whole.gain_ns <= gained <= whole.gain_ns / _ADDS_UP else [whole]
+
+
+def _with_covering_waits(model: Model, trials: list[Trial], least: float) -> list[Trial]:
+    """Fixes everything, then puts each wait back: one that then costs time was covered by another."""
+    kept = sorted(trials, key=lambda trial: (trial.gain_ns > least, trial.finding.blocked_ns))
+    fixed_ns, found = _replay(model, kept).time_ns, []
+    for trial in list(kept):
+        others = [other for other in kept if other is not trial]
+        loss = _replay(model, others).time_ns - fixed_ns
+        if loss > max(trial.gain_ns, 0) * 1.1 + least:
+            found.append(replace(trial, finding=replace(trial.finding, joint_gain_ns=loss)))
+        elif trial.gain_ns > least or loss > least:
+            found.append(trial)
+        else:
+            kept, fixed_ns = others, fixed_ns + loss
+    return found

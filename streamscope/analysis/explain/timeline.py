@@ -1,0 +1,147 @@
+"""Where the time goes: along the critical path, on idle streams, and in waits."""
+
+import numpy as np
+import pandas as pd
+
+from streamscope.analysis.columns import ints, times
+from streamscope.analysis.explain.activities import Activity, time_inside
+from streamscope.analysis.explain.context import Context
+from streamscope.analysis.explain.result import Limit
+from streamscope.analysis.gpu_time import _stream_names
+from streamscope.analysis.replay.graph import Cause
+from streamscope.analysis.replay.outcome import Replay
+from streamscope.trace.intervals import Intervals, expand, sum_by_group, union_by_group
+from streamscope.trace.tables import NONE, Ints, take, text_from_codes
+
+_PATH_CAUSES = (*(activity.cause for activity in Activity), "kernel", "copy", "host")
+_KERNEL, _COPY, _HOST = range(len(Activity), len(_PATH_CAUSES))
+_HELD_BY = {"event": Cause.EVENT, "default_stream": Cause.DEFAULT_STREAM, "gpu_full": Cause.HARDWARE}
+_LIMITS: dict[str, Limit] = {"kernel": "gpu", "copy": "copy", "pageable_copy": "copy", "launch": "launch"}
+
+
+def inside(windows: Intervals, spans: Intervals) -> Ints:
+    return time_inside(np.zeros_like(windows.start), windows, np.zeros_like(spans.start), spans)
+
+
+def critical_path(context: Context, replay: Replay) -> pd.DataFrame:
+    points = replay.critical_path()
+    steps = Intervals(replay.time[points[:-1]], replay.time[points[1:]])
+    counted = inside(replay.windows, steps)
+    kept = counted > 0
+    points, steps = points[1:][kept], steps.at(kept)
+    call, work = context.model.graph.points.call_of(points), context.model.graph.points.work_of(points)
+    why = replay.cause[points]
+    cause = np.select(
+        [
+            np.isin(why, (Cause.HOST, Cause.HANDOFF)),
+            np.isin(why, (Cause.RUN, Cause.HARDWARE)),
+            (why == Cause.WAIT) & (call != NONE),
+            call != NONE,
+        ],
+        [
+            _HOST,
+            np.where(take(context.is_kernel, work) == 0, _COPY, _KERNEL),
+            take(np.where(context.activity == Activity.LAUNCH, Activity.SYNC, context.cause_of_call), call),
+            take(context.cause_of_call, call),
+        ],
+        Activity.LAUNCH,
+    )
+    if context.within is None and context.is_kernel.any():
+        first_kernel = replay.work.start[context.is_kernel].min()
+        unstaged = not len(context.trace.ranges)
+        cause[(cause == _HOST) & (steps.end <= first_kernel) & unstaged] = Activity.STARTUP
+    columns = {"start": steps.start, "end": steps.end, "time_ns": counted[kept], "call": call, "work": work}
+    return pd.DataFrame({**columns, "cause": text_from_codes(cause, _PATH_CAUSES)})
+
+
+def limit_of(context: Context, replay: Replay) -> Limit | None:
+    """The largest part of the critical path, start-up aside."""
+    path = critical_path(context, replay)
+    sums = dict.fromkeys(("gpu", "host", "launch", "copy"), 0)
+    for cause, ns in path.groupby("cause", observed=True)["time_ns"].sum().items():
+        if cause != "startup":
+            sums[_LIMITS.get(str(cause), "host")] += ns
+    limits: list[Limit] = ["gpu", "host", "launch", "copy"]
+    return max(limits, key=sums.__getitem__) if any(sums.values()) else None
+
+
+def _through_joins(context: Context, points: Ints) -> tuple[Ints, Ints]:
+    """The call or work point that decided each point, and the weightiest cause on the way there."""
+    replay, graph = context.model.baseline, context.model.graph.points
+    source, cause = replay.decided_by[points].astype(np.int64), replay.cause[points].astype(np.int64)
+    rows = np.flatnonzero(source != NONE)
+    while len(rows := rows[(graph.call_of(source[rows]) == NONE) & (graph.work_of(source[rows]) == NONE)]):
+        step = replay.cause[source[rows]]
+        cause[rows] = np.where(np.isin(step, list(_HELD_BY.values())), step, cause[rows])
+        source[rows] = replay.decided_by[source[rows]]
+        rows = rows[source[rows] != NONE]
+    return source, cause
+
+
+def waits(context: Context) -> pd.DataFrame:
+    model = context.model
+    calls = np.flatnonzero(model.in_scope & model.waits & (model.blocked_ns > 0))
+    source, _ = _through_joins(context, model.graph.points.call_end(calls))
+    calls, source = calls[source != NONE], source[source != NONE]
+    work = model.graph.points.work_of(source)
+    return pd.DataFrame({"call": calls[work != NONE], "work": work[work != NONE]})
+
+
+def idle_streams(context: Context) -> pd.DataFrame:
+    """Until a stream's next work is launched, the cause is what its thread was doing; then, what held it."""
+    trace, model, replay = context.trace, context.model, context.model.baseline
+    count, stream, windows = len(trace.streams), ints(trace.work, "stream"), replay.windows
+    owner, busy = union_by_group(stream, replay.work)
+    order = np.lexsort((replay.work.start, stream))
+    begins = np.append(True, np.diff(stream[order]) != 0)[: len(order)]
+    free_at = pd.Series(replay.work.end[order]).groupby(stream[order]).cummax().to_numpy()
+    gaps = Intervals(np.where(begins, 0, np.roll(free_at, 1)), replay.work.start[order])
+    work, gaps = order[gaps.end > gaps.start], gaps.at(gaps.end > gaps.start)
+    call = context.launch_of_work[work]
+    launched = np.where(call == NONE, gaps.end, take(replay.calls.start, call)).clip(gaps.start, gaps.end)
+
+    def by_stream(ns: Ints) -> Ints:
+        return sum_by_group(stream[work], ns, count)
+
+    unlaunched, thread = Intervals(gaps.start, launched), take(context.thread, call)
+    causes = {}
+    for activity in Activity:
+        rows = np.flatnonzero(context.cause_of_call == activity)
+        doing = _clipped(*union_by_group(context.thread[rows], replay.calls.at(rows)), windows)
+        causes[activity.cause] = by_stream(time_inside(*doing, thread, unlaunched))
+    causes["host"] = (by_stream(inside(windows, unlaunched)) - sum(causes.values())).clip(min=0)
+    queued = inside(windows, Intervals(launched, gaps.end))
+    _, held_by = _through_joins(context, model.graph.points.work_start(work))
+    causes |= {name: by_stream(queued * (held_by == cause)) for name, cause in _HELD_BY.items()}
+    loading = take(context.activity, call)
+    for activity in (Activity.STARTUP, Activity.PAGEABLE_COPY):
+        unheld = (loading == activity) & ~np.isin(held_by, list(_HELD_BY.values()))
+        causes[activity.cause] += by_stream(queued * unheld)
+        queued = queued * ~unheld
+    causes["launch"] += by_stream(queued * ~np.isin(held_by, list(_HELD_BY.values())))
+    busy_ns = sum_by_group(owner, inside(windows, busy), count)
+    causes["finished"] = (windows.length - busy_ns - sum(causes.values())).clip(min=0)
+    return _named(context, pd.DataFrame({"busy_ns": busy_ns, **causes}))
+
+
+def _clipped(group: Ints, spans: Intervals, windows: Intervals) -> tuple[Ints, Intervals]:
+    touched = Intervals(
+        windows.end.searchsorted(spans.start, side="right"), windows.start.searchsorted(spans.end)
+    )
+    span, window = expand(Intervals(touched.start, np.maximum(*touched)))
+    return group[span], Intervals(
+        np.maximum(spans.start[span], windows.start[window]), np.minimum(spans.end[span], windows.end[window])
+    )
+
+
+def _named(context: Context, table: pd.DataFrame) -> pd.DataFrame:
+    """The streams with work in scope, in order of first use, as in `summary`."""
+    trace, call = context.trace, context.launch_of_work
+    work = np.flatnonzero((take(context.model.in_scope, call) == 1) | (context.within is None))
+    at = np.where(call[work] == NONE, times(trace.work).start[work], take(context.calls.start, call[work]))
+    first = pd.Series(at).groupby(ints(trace.work, "stream")[work]).min()
+    used = first.index.to_numpy()
+    used = used[
+        np.lexsort((first, ints(trace.streams, "device")[used], ints(trace.streams, "process")[used]))
+    ]
+    return table.iloc[used].set_axis(pd.Index(_stream_names(trace, used), dtype=object, name="stream"))

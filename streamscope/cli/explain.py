@@ -1,0 +1,30 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from streamscope.cli.output import json_option, print_json, warn
+from streamscope.cli.selection import selection_options
+
+if TYPE_CHECKING:
+    from streamscope.analysis.selection import Selection
+
+
+@click.command("explain")
+@click.argument("file")
+@selection_options
+@json_option
+def command(file: str, selection: "Selection", as_json: bool) -> None:
+    """Rank the waits by the time that removing each would save, and say what to do.
+
+    It also shows the critical path, why each stream sat idle, and what limits the run after the fixes.
+    """
+    from streamscope.api.explanation import diagnose_source, explanation_json
+    from streamscope.report.explain_text import print_explanation
+    from streamscope.report.terminal import make_console
+
+    found = diagnose_source(file, selection)
+    if as_json:
+        print_json(explanation_json(found))
+    else:
+        print_explanation(make_console(), found)
+    warn(found.warnings)

@@ -1,0 +1,210 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import streamscope
+from streamscope.analysis.explain.diagnosis import diagnose
+from streamscope.analysis.selection import Selection
+from streamscope.cli import main
+from streamscope.trace.model import Recording
+from streamscope.trace.storage import write_runs
+from tests.analysis.explain.programs import US, Program
+
+
+def explained(program, **options):
+    recording = program.recording() if isinstance(program, Program) else program
+    return json.loads(json.dumps(streamscope.explain(recording, **options).to_json(), allow_nan=False))
+
+
+def gain_by_whatif(recording, flags, folder):
+    write_runs(recording.runs, folder / "trace.json")
+    result = json.loads(
+        CliRunner().invoke(main, ["whatif", str(folder / "trace.json"), *flags, "--json"]).stdout
+    )
+    return result["replayed_ns"] - result["predicted_ns"]
+
+
+def sync_after_each_kernel(kernel_us=100, think_us=0, streams=4, inner=()):
+    program = Program()
+    for step in range(40):
+        program.think(think_us)
+        program.launch(kernel_us, step % streams)
+        program.sync(step % streams, site=program.at(10, *inner))
+    return program
+
+
+def test_a_sync_that_keeps_streams_apart_is_named_with_its_evidence():
+    (finding,) = explained(sync_after_each_kernel())["findings"]
+    assert (finding["kind"], finding["site"], finding["count"]) == ("sync", "app.cu:10", 40)
+    assert finding["gain_ns"] == pytest.approx(3200 * US, rel=0.1)
+    assert "40 fit kernels run one after another" in finding["evidence"]
+    assert finding["caution"] is None
+
+
+def test_a_long_wait_in_front_of_a_busy_gpu_is_harmless():
+    found = explained(sync_after_each_kernel(kernel_us=10_000, streams=1))
+    assert (found["findings"], found["limit"]) == ([], "gpu")
+    assert [one["site"] for one in found["harmless"]] == ["app.cu:10"]
+
+
+def test_the_last_wait_of_a_range_gains_nothing():
+    program = Program()
+    program.launch(1000)
+    program.sync(site=program.at(10))
+    program.stage("step", US)
+    assert explained(program, within="step")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("kernel_us", "think_us", "limit"), [(100, 0, "gpu"), (5, 200, "host"), (1, 0, "launch")]
+)
+def test_the_limit_is_what_remains(kernel_us, think_us, limit):
+    assert explained(sync_after_each_kernel(kernel_us, think_us))["limit"] == limit
+
+
+def test_an_allocation_and_its_free_are_one_finding_and_a_kept_buffer_is_start_up(tmp_path):
+    program = Program()
+    kept = program.call("cudaMalloc", 500, site=program.at(5))
+    for step in range(40):
+        allocation = program.call("cudaMalloc", 20, site=program.at(10))
+        program.launch(100, step % 4)
+        program.wait_for_all("cudaFree", 30, site=program.at(12), refers_to=allocation)
+    program.wait_for_all("cudaFree", 30, site=program.at(20), refers_to=kept)
+    found = explained(program)
+    (finding,) = found["findings"]
+    assert (finding["apis"], finding["site"], finding["count"]) == (
+        ["cudaMalloc", "cudaFree"],
+        "app.cu:10",
+        40,
+    )
+    assert [(cost["site"], cost["time_ns"]) for cost in found["startup"]] == [("app.cu:5", 530 * US)]
+    assert gain_by_whatif(program.recording(), finding["whatif"], tmp_path) == finding["gain_ns"]
+
+
+def test_waits_that_cover_for_each_other_are_both_found(tmp_path):
+    program = Program()
+    for step in range(40):
+        program.launch(10_000, step % 4)
+        program.sync(step % 4, site=program.at(10))
+        program.wait_for_all(site=program.at(11))
+    found = explained(program)
+    assert sorted(one["site"] for one in found["findings"]) == ["app.cu:10", "app.cu:11"]
+    for finding in found["findings"]:
+        assert (
+            finding["gain_ns"]
+            < 0.01 * found["measured_ns"]
+            < 0.7 * found["measured_ns"]
+            < finding["joint_gain_ns"]
+        )
+    together = found["together"]
+    assert gain_by_whatif(program.recording(), together["whatif"], tmp_path) == together["gain_ns"]
+
+
+def test_a_wait_for_a_count_says_that_the_host_may_need_it():
+    program = Program()
+    for step in range(20):
+        program.launch(100, step % 4, "count")
+        program.copy("DtoH", "pinned", step % 4, site=program.at(9))
+        program.sync(step % 4, site=program.at(10))
+        program.launch(100, step % 4, "fill")
+    assert "the wait must stay" in explained(program)["findings"][0]["caution"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        (("thrust::cuda_cub::synchronize", "/usr/include/thrust/util.h", 1), "par_nosync"),
+        (("", "", -1, "/env/site-packages/cupy/cuda/stream.so", 16), "wait_event()"),
+        (("", "", -1, "/env/site-packages/torch/lib/libc10_cuda.so", 16), "wait_stream()"),
+        (("std::invoke", "/usr/include/c++/functional", 1), "cudaStreamWaitEvent"),
+    ],
+)
+def test_advice_is_in_the_terms_of_the_library_on_the_stack(frame, words):
+    assert words in explained(sync_after_each_kernel(inner=(frame,)))["findings"][0]["advice"]
+
+
+def test_operations_that_share_a_shown_frame_get_flags_that_tell_them_apart(tmp_path):
+    program = Program()
+    to, item = (program.at(16, (name, "", -1)) for name in ("aten::to", "aten::item"))
+    for _ in range(20):
+        program.launch(100)
+        program.copy("HtoD", "pageable", size=1 << 20, site=to)
+        program.sync(site=to)
+        program.think(100)
+        program.launch(100)
+        program.copy("DtoH", "pinned", site=item)
+        program.sync(site=item)
+        program.think(100)
+    findings = {one["kind"]: one for one in explained(program, hide=["aten::"])["findings"]}
+    assert {kind: one["whatif"][-1] for kind, one in findings.items()} == {
+        "pageable_copy": "aten::to",
+        "sync": "aten::item",
+    }
+    for finding in findings.values():
+        assert gain_by_whatif(program.recording(), finding["whatif"], tmp_path) == finding["gain_ns"]
+
+
+def test_without_sites_findings_are_by_stage(tmp_path):
+    program = Program()
+    for name, kernel_us in (("small", 50), ("large", 200)):
+        since = program.now
+        for step in range(20):
+            program.launch(kernel_us, step % 4)
+            program.sync(step % 4)
+        program.stage(name, since)
+        program.think(5000)
+    findings = explained(program)["findings"]
+    assert [(one["site"], one["stage"]) for one in findings] == [(None, "large"), (None, "small")]
+    assert gain_by_whatif(program.recording(), findings[0]["whatif"], tmp_path) == findings[0]["gain_ns"]
+
+
+def test_hundreds_of_sites_are_not_each_replayed_and_the_output_says_so():
+    program = Program()
+    for line in range(1, 201):
+        program.launch(100, line % 4)
+        program.sync(line % 4, site=program.at(line))
+    found = explained(program)
+    assert found["not_evaluated"] > 100
+    assert any("were not evaluated" in warning for warning in found["warnings"])
+    assert found["rest_gain_ns"] > 0.3 * found["measured_ns"]
+
+
+def test_on_a_shared_gpu_findings_rank_by_time_blocked():
+    found = explained(sync_after_each_kernel().recording(gpu_shared=True))
+    assert [(one["site"], one["gain_ns"]) for one in found["findings"]] == [("app.cu:10", None)]
+    assert found["no_prediction"]
+    assert (found["limit"], found["together"], found["critical_path"]) == (None, None, None)
+
+
+def test_several_runs_give_the_median_gain(tmp_path):
+    runs = tuple(sync_after_each_kernel(us).recording().runs[0] for us in (400, 100, 200))
+    (finding,) = explained(Recording(runs, "three"))["findings"]
+    assert finding["gain_ns"] == explained(sync_after_each_kernel(200))["findings"][0]["gain_ns"]
+    assert gain_by_whatif(Recording(runs), finding["whatif"], tmp_path) == finding["gain_ns"]
+
+
+def test_the_critical_path_and_each_streams_time_add_up():
+    found = explained(sync_after_each_kernel(think_us=50))
+    assert sum(found["critical_path"].values()) == found["replayed_ns"]
+    assert list(found["critical_path"])[:2] == ["kernel", "host"]
+    for causes in found["idle"].values():
+        assert sum(causes.values()) == found["replayed_ns"]
+        assert max(causes, key=causes.get) == "sync"
+
+
+def test_each_wait_points_at_the_work_that_it_waited_for():
+    recording = sync_after_each_kernel().recording()
+    found = diagnose(recording, Selection())
+    assert np.array_equal(found.waits["work"], np.arange(40))
+    assert np.array_equal(found.waits["call"], found.findings[0].calls)
+    assert found.findings[0].typical_call in found.findings[0].calls
+
+
+def test_a_light_recording_is_refused():
+    program = Program()
+    program.think(10)
+    program.stage("step", US)
+    with pytest.raises(streamscope.StreamscopeError, match=r"made-up: .*--light"):
+        explained(program.recording(mode="light"))

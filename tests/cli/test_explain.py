@@ -1,0 +1,77 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import streamscope
+from streamscope.cli import main
+from streamscope.trace.model import Recording
+from tests.analysis.explain.programs import with_timed_loop
+from tests.commands import PROGRAMS, run
+
+RECORDED = PROGRAMS.parent / "data" / "recorded"
+
+
+def invoke(*args):
+    result = CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    ("case", "kind"),
+    [
+        ("thrust_sync", "sync"),
+        ("free_in_loop", "allocation"),
+        ("count_fill", "allocation"),
+        ("two_threads", "sync"),
+        ("pageable_copy", "pageable_copy"),
+        ("default_stream", "default_stream"),
+    ],
+)
+def test_the_planted_cause_ranks_first_and_flags_reproduce_each_gain(case, kind):
+    path = RECORDED / f"{case}-0-before.json.gz"
+    findings = json.loads(invoke("explain", path, "--within", "measured", "--json"))["findings"]
+    assert findings[0]["kind"] == kind
+    for finding in findings:
+        predicted = json.loads(invoke("whatif", path, *finding["whatif"], "--json"))
+        assert predicted["replayed_ns"] - predicted["predicted_ns"] == finding["gain_ns"]
+
+
+def test_item_and_to_are_one_finding_each_in_pytorchs_terms():
+    found = streamscope.explain(RECORDED / "training-before.json.gz")
+    findings = found.findings.set_index("site")
+    assert findings["kind"].to_dict() == {
+        "torch_training.py:19": "pageable_copy",
+        "torch_training.py:24": "sync",
+    }
+    assert "pin_memory" in findings.loc["torch_training.py:19", "advice"]
+    assert ".item()" in findings.loc["torch_training.py:24", "advice"]
+    assert "torch_training.py:33" in found.startup["site"].tolist()
+
+
+def test_a_range_added_around_the_loop_leaves_start_up_out():
+    loop = with_timed_loop(streamscope.load(RECORDED / "training-before.json.gz").runs[0])
+    found = streamscope.explain(Recording((loop,)), within="loop")
+    assert found.findings["count"].tolist() == [60, 60]
+    assert found.startup.empty
+
+
+def test_the_list_fits_the_terminal_and_says_what_to_do():
+    shown = invoke("explain", RECORDED / "count_fill-0-before.json.gz", "--within", "measured")
+    assert "1. cudaMallocAsync + cudaFreeAsync at cases.cu:" in shown
+    for words in (
+        "in tracklet_finding",
+        "Without it:",
+        "ReleaseThreshold",
+        "Critical path",
+        "sat idle",
+        "limit is",
+    ):
+        assert words in shown
+    assert max(len(line) for line in shown.splitlines() if not line.startswith("   whatif")) <= 100
+
+
+def test_a_benchmark_file_is_refused(tmp_path):
+    (tmp_path / "times.csv").write_text("name,time_ms\nfit,1\nfit,2\n")
+    assert "has no timeline to explain" in run("explain", tmp_path / "times.csv", status=2).stderr

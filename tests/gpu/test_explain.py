@@ -1,0 +1,37 @@
+import json
+import sys
+
+import pytest
+
+from streamscope.trace.storage import write_runs
+from tests.analysis.explain.programs import with_timed_loop
+from tests.commands import PROGRAMS, line_of, record, run
+
+pytestmark = pytest.mark.gpu
+RUNS = 3
+
+
+def loops(folder, name, *arguments):
+    pytest.importorskip("torch")
+    command = (sys.executable, PROGRAMS / "torch_training.py", *arguments)
+    write_runs([with_timed_loop(record(folder, "--", *command)) for _ in range(RUNS)], folder / name)
+    return folder / name
+
+
+def test_item_and_an_unpinned_to_are_one_finding_each_and_the_fixed_time_is_in_range(tmp_path):
+    before = loops(tmp_path, "before.json")
+    findings = json.loads(run("explain", tmp_path / "trace.json", "--json").stdout)["findings"]
+    for text, kind, words in (
+        ('.to("cuda"', "pageable_copy", "pin_memory"),
+        ("loss.item()", "sync", ".item()"),
+    ):
+        site = f"torch_training.py:{line_of('torch_training.py', text)}"
+        (finding,) = [one for one in findings if one["site"] == site]
+        assert finding["kind"] == kind
+        assert words in finding["advice"]
+
+    together = json.loads(run("explain", before, "--within", "loop", "--json").stdout)["together"]
+    predicted = json.loads(run("whatif", before, *together["whatif"], "--json").stdout)
+    fixed = loops(tmp_path, "fixed.json", "pinned", "no-item")
+    fixed_ns = json.loads(run("summary", fixed, "--json").stdout)["total_ns"]
+    assert predicted["low_ns"] <= fixed_ns <= predicted["high_ns"], predicted
