@@ -8,10 +8,11 @@ from streamscope.errors import StreamscopeError
 if TYPE_CHECKING:
     from streamscope.api import compare, load, summarize
     from streamscope.api.explanation import explain
+    from streamscope.api.prediction import whatif
     from streamscope.recording.attach import record
     from streamscope.recording.stages import stage
 
-__all__ = ["StreamscopeError", "compare", "explain", "load", "record", "stage", "summarize"]
+__all__ = ["StreamscopeError", "compare", "explain", "load", "record", "stage", "summarize", "whatif"]
 
 # Imported on first use: a program that only marks stages must not pay for pandas.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "record": "recording.attach",
     "stage": "recording.stages",
     "summarize": "api",
+    "whatif": "api.prediction",
 }
 
 

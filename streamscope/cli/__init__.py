@@ -15,6 +15,7 @@ _COMMANDS = (
     "summary",
     "compare",
     "report",
+    "whatif",
     "explain",
     "export",
     "ab",

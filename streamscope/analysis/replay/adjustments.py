@@ -1,0 +1,152 @@
+"""Turns a change and an outlook into the latencies and loads of one replay."""
+
+from functools import cached_property
+
+import numpy as np
+
+from streamscope.analysis.columns import ints
+from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.graph import DROPPED, ORIGIN, Cause, Graph, Rows, Trust
+from streamscope.analysis.replay.hardware import UNLIMITED, Outlook
+from streamscope.analysis.replay.latencies import Latencies
+from streamscope.analysis.replay.program import Program
+from streamscope.analysis.replay.schedule import Floats, Load
+from streamscope.trace.intervals import Flags
+from streamscope.trace.tables import NONE, Ints
+
+# Host code that serves only a wait, such as Python's way to and from .item(), goes with it.
+_VANISHING_NS = 50_000
+_VANISHING_SHARE = 0.6
+_FASTEST_LINK_BYTES_PER_NS = 64  # PCIe 5 with 16 lanes
+
+
+class Adjustments:
+    def __init__(self, graph: Graph, program: Program, latencies: Latencies, waits: Flags) -> None:
+        self._graph, self._program, self._latencies, self._waits = graph, program, latencies, waits
+        self._bases: dict[Outlook, tuple[Ints, Load]] = {}
+        edges = graph.edges
+        self._own_cost = np.flatnonzero(edges.cause == Cause.CALL)  # in the order of the calls
+        self._blocking = np.flatnonzero(np.isin(edges.cause, (Cause.WAIT, Cause.DEFAULT_STREAM)))
+
+    def apply(self, change: Change, outlook: Outlook, *, untraced: bool) -> tuple[Ints, Load]:
+        if outlook not in self._bases:
+            self._bases[outlook] = self._base_latency(outlook), self._latencies.hardware.load(outlook)
+        latency, load = self._bases[outlook]
+        latency = latency.copy()
+        if untraced:
+            walks = np.maximum(ints(self._program.trace.calls, "tracer_ns"), 0)
+            latency[self._own_cost] = np.maximum(latency[self._own_cost] - walks, 0)
+        if change.scale is not None:
+            load = self._scaled(latency, load, change.scale)
+        if len(change.no_wait):
+            load = self._unblock(latency, load, self._flags(change.no_wait), outlook)
+        if len(change.no_default_stream):
+            rows = self._owned(self._blocking, self._flags(change.no_default_stream))
+            latency[rows[self._graph.edges.cause[rows] == Cause.DEFAULT_STREAM]] = DROPPED
+        if len(change.remove):
+            load = self._remove(latency, load, self._flags(change.remove))
+        if outlook is Outlook.HOPEFUL:
+            self._shorten_host_code(latency, np.concatenate([change.remove, change.no_wait]))
+        return latency, load
+
+    def _flags(self, calls: Ints) -> Flags:
+        """With a spare place at the end, which NONE picks."""
+        flags = np.zeros(self._graph.points.calls + 1, dtype=bool)
+        flags[calls] = True
+        return flags
+
+    def _owned(self, rows: Ints, calls: Flags) -> Ints:
+        return rows[calls[self._graph.edges.owner[rows]]]
+
+    @cached_property
+    def _gap_before(self) -> Ints:
+        """For each point of a thread, the edge from the thread's step before."""
+        return self._host_edges(self._graph.edges.target)
+
+    def _host_edges(self, ends: Rows) -> Ints:
+        found = np.full(len(self._graph.recorded), NONE)
+        rows = np.flatnonzero(self._graph.edges.cause == Cause.HOST)
+        found[ends[rows]] = rows
+        return found
+
+    def _base_latency(self, outlook: Outlook) -> Ints:
+        edges, latencies = self._graph.edges, self._latencies
+        latency = latencies.latency.copy()
+        handoffs = np.flatnonzero(edges.cause == Cause.HANDOFF)
+        if len(handoffs):
+            # Only the last of the threads that were waited for tells how long waking up takes.
+            lag = np.full(len(self._graph.recorded), np.iinfo(np.int64).max)
+            np.minimum.at(lag, edges.target[handoffs], latency[handoffs])
+            latency[handoffs] = lag[edges.target[handoffs]]
+            if outlook is Outlook.WARY:
+                handoffs = handoffs[edges.trust[handoffs] == Trust.RULE]
+            gaps = self._gap_before[edges.target[handoffs]]
+            latency[gaps] = np.minimum(latency[gaps], latency[handoffs])
+        if outlook is not Outlook.WARY:
+            latency[edges.trust == Trust.DOUBT] = DROPPED
+        if outlook is Outlook.HOPEFUL:
+            unproven = (edges.trust == Trust.GUESS) & (edges.cause == Cause.EVENT)
+            unproven[latencies.deciding] = False
+            latency[unproven] = DROPPED
+            latency[latencies.estimated] //= 2
+        elif outlook is Outlook.WARY:
+            rows = latencies.estimated[latency[latencies.estimated] != DROPPED]
+            slack = self._graph.recorded[edges.target[rows]] - self._graph.recorded[edges.source[rows]]
+            latency[rows] = np.maximum(latency[rows], np.minimum(2 * latency[rows], slack))
+        return latency
+
+    def _scaled(self, latency: Ints, load: Load, factor: Floats) -> Load:
+        source = self._graph.edges.source
+        during = np.flatnonzero((source <= 2 * len(factor)) & (source % 2 == 1) & (latency > 0))
+        latency[during] = latency[during] * factor[source[during] >> 1]
+        return load._replace(amount=load.amount * factor, hold=load.hold * factor)
+
+    def _unblock(self, latency: Ints, load: Load, calls: Flags, outlook: Outlook) -> Load:
+        program = self._program
+        waits = self._owned(self._blocking, calls)
+        latency[
+            waits[self._graph.points.call_of(self._graph.edges.target[waits].astype(np.int64)) != NONE]
+        ] = DROPPED
+        copies = calls & np.append(self._waits & (program.work_count > 0), False)
+        costs = self._own_cost[copies[:-1]]
+        latency[costs] = np.minimum(latency[costs], self._latencies.call_ns)
+        pageable = (program.trace.work["host_memory"] == "pageable").to_numpy() & copies[program.launch]
+        # The driver's staging, between the call's start and the copy's, goes too.
+        launches = self._owned(np.flatnonzero(self._graph.edges.cause == Cause.LAUNCH), copies)
+        latency[launches] = np.minimum(latency[launches], self._latencies.start_to_start_ns)
+        if outlook is not Outlook.HOPEFUL:
+            return load
+        pinned = ints(program.trace.work, "bytes") / _FASTEST_LINK_BYTES_PER_NS
+        amount = np.where(pageable & (pinned > 0), np.minimum(load.amount, pinned), load.amount)
+        return load._replace(amount=amount, hold=np.minimum(load.hold, amount))
+
+    def _remove(self, latency: Ints, load: Load, calls: Flags) -> Load:
+        edges, latencies, program = self._graph.edges, self._latencies, self._program
+        self._stop_trimming(latency, calls)
+        rows = np.flatnonzero(calls[edges.owner] & (latency != DROPPED))
+        keeps_order = np.isin(edges.cause[rows], (Cause.CALL, Cause.LAUNCH, Cause.STREAM))
+        latency[rows] = np.where(keeps_order, 0, DROPPED)
+        gone = calls[program.launch]
+        if not gone.any():
+            return load
+        unit = np.where(gone, UNLIMITED, latencies.hardware.unit)
+        return Load(unit, *(np.where(gone, 0.0, column) for column in load[1:]))
+
+    def _stop_trimming(self, latency: Ints, calls: Flags) -> None:
+        """A pool that is not used has nothing to give back at the next sync."""
+        trim, free = self._latencies.trim_of_sync, self._latencies.free_of_sync
+        if not trim.any():
+            return
+        allocation = ints(self._program.trace.calls, "refers_to")[free]
+        spared = self._flags(np.flatnonzero((trim > 0) & (calls[free] | calls[allocation])))
+        rows = np.concatenate([self._own_cost[spared[:-1]], self._owned(self._blocking, spared)])
+        rows = rows[latency[rows] != DROPPED]
+        typical = self._latencies.typical[self._graph.edges.family[rows]]
+        latency[rows] = np.minimum(latency[rows], typical)
+
+    def _shorten_host_code(self, latency: Ints, calls: Ints) -> None:
+        points, edges = self._graph.points, self._graph.edges
+        before = self._gap_before[points.call_start(calls)]
+        after = self._host_edges(edges.source)[points.call_end(calls)]
+        gaps = np.unique(np.concatenate([before[edges.source[before] != ORIGIN], after[after != NONE]]))
+        latency[gaps] -= np.minimum(latency[gaps] * _VANISHING_SHARE, _VANISHING_NS).astype(np.int64)

@@ -1,0 +1,21 @@
+"""What a replay does differently from the recording."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from streamscope.analysis.replay.schedule import Floats
+from streamscope.trace.tables import Ints
+
+_no_rows = partial(np.empty, 0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Rows are those of `trace.calls`."""
+
+    remove: Ints = field(default_factory=_no_rows)  # gone, with their cost, wait and GPU work
+    no_wait: Ints = field(default_factory=_no_rows)
+    no_default_stream: Ints = field(default_factory=_no_rows)
+    scale: Floats | None = None  # a factor for the duration of each row of `trace.work`

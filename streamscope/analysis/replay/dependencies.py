@@ -1,0 +1,55 @@
+"""Builds the dependency graph of a trace."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamscope.analysis.replay.graph import Cause, EdgeList
+from streamscope.analysis.replay.program import Program
+from streamscope.analysis.replay.schedule import linked, with_join_times
+from streamscope.analysis.replay.streams import Queues
+from streamscope.analysis.replay.threads import add_host_edges, host_steps, polling_loops
+from streamscope.analysis.replay.waits import Blockers, Waits
+from streamscope.trace.tables import NONE
+
+
+class Dependencies:
+    def __init__(self, program: Program) -> None:
+        points, collected = program.points, EdgeList(program.points)
+        steps, self.polls, polling = polling_loops(program, host_steps(program))
+        handoffs = add_host_edges(collected, program, steps)
+        blockers = Blockers(program, polling)
+        queues = Queues(collected, program, blockers.observers)
+        queues.add_launches(blockers.own_work)
+        queues.add_stream_order()
+        queues.add_barriers()
+        queues.add_event_waits()
+        waits = Waits(collected, program, queues, blockers)
+        edges = collected.edges()
+
+        recorded = np.zeros(collected.point_count, np.int64)
+        recorded[steps.entry], recorded[steps.exit] = steps.start, steps.end
+        work = np.arange(points.work)
+        recorded[points.work_start(work)], recorded[points.work_end(work)] = program.work
+        self.graph = linked(points, edges, with_join_times(points, edges, recorded))
+        self.waits = blockers.any
+        owners = edges.owner[edges.cause == Cause.DEFAULT_STREAM]
+        self.barriers = np.zeros(points.calls, dtype=bool)
+        self.barriers[owners[owners != NONE]] = True
+        guesses = waits.guessed + len(queues.unknown_waits)
+        self.warnings = list(_gaps(program, guesses, int(np.count_nonzero(~handoffs.sure))))
+
+
+def _gaps(program: Program, guessed_waits: int, unsure_handoffs: int) -> Iterator[str]:
+    if guessed_waits:
+        yield (
+            f"the trace does not say what {guessed_waits:,} waits waited for; the model takes the latest "
+            "event or stream, and the range is wider for it"
+        )
+    if unlinked := np.count_nonzero(program.launch == NONE):
+        yield f"{unlinked:,} GPU operations have no launch in the trace, and keep their place in their stream"
+    if unsure_handoffs:
+        yield (
+            f"{unsure_handoffs:,} pauses of a thread are taken for waits on another thread, going by their "
+            "timing; the high end takes them for work"
+        )

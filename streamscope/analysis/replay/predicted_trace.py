@@ -1,0 +1,36 @@
+"""A replay as a trace, which every view can show."""
+
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from streamscope.analysis.columns import ints
+from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.model import Model
+from streamscope.analysis.replay.outcome import Replay
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE, take
+
+PREDICTED_WARNING = "this trace is predicted by whatif, not recorded"
+
+
+def predicted_trace(model: Model, change: Change, replay: Replay) -> Trace:
+    """What the model does not predict is left out: counters, wall time and the run's own metrics."""
+    trace, kept = model.trace, ~model.polls
+    kept[change.remove] = False
+    row = np.where(kept, np.cumsum(kept) - 1, NONE)
+    launch = ints(trace.work, "call")
+    work = trace.work.assign(**replay.work._asdict(), call=take(row, launch).astype(np.int32))
+    refers_to = take(row, trace.calls["refers_to"]).astype(np.int32)
+    calls = trace.calls.assign(**replay.calls._asdict(), refers_to=refers_to)
+    labels = trace.facts.labels | {"predicted": True}
+    predicted = replace(
+        trace,
+        facts=structs.replace(trace.facts, labels=labels, wall_ns=None, metrics=()),
+        work=work[take(kept, launch) != 0].reset_index(drop=True),
+        calls=calls[kept].reset_index(drop=True),
+        ranges=trace.ranges.assign(**replay.ranges._asdict()),
+        counters=trace.counters.iloc[:0],
+    )
+    return predicted.with_warning(PREDICTED_WARNING)

@@ -1,0 +1,112 @@
+"""The time of a run after a change, with a range."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from statistics import median
+from typing import NamedTuple
+
+from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.hardware import Outlook
+from streamscope.analysis.replay.model import Model, obstacle
+from streamscope.analysis.replay.predicted_trace import predicted_trace
+from streamscope.analysis.replay.request import Request, resolve
+from streamscope.errors import StreamscopeError
+from streamscope.trace.model import Recording, Trace, warnings_of_runs
+
+_TRUSTED_REPLAY_ERROR = 0.02
+# A fix also shifts what the model holds still, such as the cost of the calls that stay.
+_DRIFT = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Times are medians over the runs. Where the model does not apply they are None, and `reason` says why."""
+
+    label: str
+    within: str | None
+    runs: int
+    measured_ns: int
+    replayed_ns: int | None
+    predicted_ns: int | None
+    low_ns: int | None
+    high_ns: int | None
+    tracer_ns: int | None  # the part of the gain that is the collector's stack walks going away
+    reason: str | None
+    warnings: list[str]
+    _traces: Sequence[Callable[[], Trace]] = field(repr=False)
+
+    @property
+    def gain_ns(self) -> int | None:
+        if self.replayed_ns is None or self.predicted_ns is None:
+            return None
+        return self.replayed_ns - self.predicted_ns
+
+    @cached_property
+    def recording(self) -> Recording:
+        """The predicted runs, for `summarize` and `compare`."""
+        if self.reason:
+            raise StreamscopeError(f"{self.label}: has no predicted trace, since {self.reason}")
+        return Recording(tuple(make() for make in self._traces), f"{self.label} (predicted)")
+
+    def to_json(self) -> dict[str, object]:
+        keys = ("label", "within", "runs", "measured_ns", *_Times._fields, "gain_ns", "reason", "warnings")
+        return {key: getattr(self, key) for key in keys}
+
+
+class _Times(NamedTuple):
+    replayed_ns: int | None = None
+    predicted_ns: int | None = None
+    low_ns: int | None = None
+    high_ns: int | None = None
+    tracer_ns: int | None = None
+
+
+def predict(recording: Recording, within: str | None, request: Request) -> Prediction:
+    label = recording.label or "recording"
+    reason = next(filter(None, map(obstacle, recording.runs)), None)
+    measured, times, warnings, traces = [], [], [], []
+    for number, run in enumerate(recording.runs, 1):
+        try:
+            model = Model(run, within)
+            change, unmatched = resolve(model, request)
+            times.append(_Times() if reason else _times(model, change))
+        except StreamscopeError as error:
+            raise StreamscopeError(f"{label}{f', run {number}' if number > 1 else ''}: {error}") from None
+        measured.append(model.measured_ns)
+        warnings.append([*run.facts.warnings, *unmatched, *([] if reason else _doubts(model))])
+        traces.append(partial(_trace, run, within, change))
+    notes = warnings_of_runs(warnings)
+    if reason:
+        notes.append(f"nothing is predicted, since {reason}; measure the change with `try` or `sweep`")
+    medians = _Times(
+        *(None if None in values else int(median(values)) for values in zip(*times, strict=True))
+    )
+    return Prediction(label, within, len(measured), int(median(measured)), *medians, reason, notes, traces)
+
+
+def _times(model: Model, change: Change) -> _Times:
+    replayed, predicted = model.baseline.time_ns, model.replay(change).time_ns
+    ends = [
+        predicted,
+        *(model.replay(change, outlook).time_ns for outlook in (Outlook.HOPEFUL, Outlook.WARY)),
+    ]
+    margin = abs(replayed - model.measured_ns) + int(min(_DRIFT * predicted, abs(replayed - predicted)))
+    tracer = None
+    if (model.trace.calls["tracer_ns"] > 0).any():
+        before, after = (model.replay(one, untraced=True).time_ns for one in (Change(), change))
+        tracer = max(0, (replayed - predicted) - (before - after))
+    return _Times(replayed, predicted, max(min(ends) - margin, 0), max(ends) + margin, tracer)
+
+
+def _doubts(model: Model) -> list[str]:
+    error = abs(model.baseline.time_ns - model.measured_ns) / max(model.measured_ns, 1)
+    if error <= _TRUSTED_REPLAY_ERROR:
+        return model.warnings
+    return [*model.warnings, f"with nothing changed the model is off by {error:.1%}, so trust it less here"]
+
+
+def _trace(run: Trace, within: str | None, change: Change) -> Trace:
+    """Builds the model anew, so that a prediction does not keep every run's graph alive."""
+    model = Model(run, within)
+    return predicted_trace(model, change, model.replay(change))

@@ -1,0 +1,133 @@
+"""The flags of `whatif`, and the calls and kernels that they name."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from streamscope.analysis.columns import codes, ints, labels
+from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.model import Model
+from streamscope.analysis.replay.schedule import Floats
+from streamscope.errors import StreamscopeError
+from streamscope.trace.cuda_api import plain_name
+from streamscope.trace.intervals import Flags
+from streamscope.trace.model import Trace
+from streamscope.trace.sites import Frame, shown_frames
+from streamscope.trace.tables import NONE
+
+_NAMES_LISTED = 10
+_LARGEST_FACTOR = 10_000
+
+
+@dataclass(frozen=True)
+class Request:
+    remove: tuple[str, ...] = ()
+    no_wait: tuple[str, ...] = ()
+    no_default_stream: bool = False
+    scale: tuple[tuple[str, float], ...] = ()
+    at: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, factor in self.scale:
+            if not name or not (math.isfinite(factor) and 0 <= factor <= _LARGEST_FACTOR):
+                raise StreamscopeError(
+                    f"--scale {name}={factor:g}: write KERNEL=FACTOR with a factor from 0 to "
+                    f"{_LARGEST_FACTOR:,}; 0.5 halves the kernel's time"
+                )
+        if self.at and not (self.remove or self.no_wait or self.no_default_stream or self.scale):
+            raise StreamscopeError(
+                "--at only narrows a change; add one, such as --remove cudaStreamSynchronize"
+            )
+
+
+def resolve(model: Model, request: Request) -> tuple[Change, list[str]]:
+    """A flag that matches nothing is an error. A name in a list that matches nothing is a warning."""
+    trace, warnings = model.trace, list[str]()
+    allowed = model.in_scope
+    if request.at:
+        allowed = allowed & np.any([_made_at(trace, site, allowed) for site in request.at], axis=0)
+    remove = _calls_named(trace, "--remove", request.remove, allowed, warnings)
+    can_wait = allowed & (model.waits | model.polls)
+    no_wait = _calls_named(trace, "--no-wait", request.no_wait, can_wait, warnings)
+    barriers = allowed & model.barriers & request.no_default_stream
+    if request.no_default_stream and not barriers.any():
+        warnings.append(
+            "--no-default-stream changes nothing: no work here is known to be on the legacy default stream "
+            "beside work on a blocking stream"
+        )
+    scale = _factors(trace, request.scale, allowed) if request.scale else None
+    return Change(np.flatnonzero(remove), np.flatnonzero(no_wait), np.flatnonzero(barriers), scale), warnings
+
+
+def _listed(names: Iterable[str], wanted: str) -> str:
+    known = list(dict.fromkeys(names))
+    listed = list(dict.fromkeys([*get_close_matches(wanted, known), *known]))[:_NAMES_LISTED]
+    rest = f" and {len(known) - len(listed):,} more" if len(known) > len(listed) else ""
+    return f"choose from {', '.join(listed)}{rest}" if listed else "there is none to choose from"
+
+
+def _calls_named(trace: Trace, flag: str, apis: tuple[str, ...], among: Flags, warnings: list[str]) -> Flags:
+    names, name = labels(trace.calls, "name"), codes(trace.calls, "name")
+    if not apis:
+        return np.zeros(len(name), dtype=bool)
+    counts = np.bincount(name[among], minlength=len(names))
+    present = [names[code] for code in np.argsort(-counts, kind="stable") if counts[code]]
+    wanted = {plain_name(api).lower(): api for api in apis}
+    missing = [api for key, api in wanted.items() if key not in map(str.lower, present)]
+    if missing:
+        which = "call that waits" if flag == "--no-wait" else "call"
+        message = f"{flag} {','.join(missing)}: matches no {which} here; {_listed(present, missing[0])}"
+        if len(missing) == len(wanted):
+            raise StreamscopeError(message)
+        warnings.append(message)
+    return np.asarray(np.array([known.lower() in wanted for known in names], dtype=bool)[name] & among)
+
+
+def _made_at(trace: Trace, wanted: str, among: Flags) -> Flags:
+    frames, site = trace.frames, ints(trace.calls, "site")
+    if not len(frames):
+        raise StreamscopeError(f"--at {wanted}: the trace has no call stacks; narrow with --within instead")
+    rows = zip(*(frames[column].tolist() for column in Frame._fields), strict=True)
+    matches = np.array([_is_at(Frame(*row), wanted) for row in rows], dtype=bool)
+    found = np.isin(site, ints(frames, "site")[matches]) & among
+    if not found.any():
+        shown = shown_frames(frames[frames["site"].isin(np.unique(site[among]))])
+        choices = _listed((frame.label for frame in shown.values()), wanted)
+        raise StreamscopeError(f"--at {wanted}: no call was made there; {choices}")
+    return np.asarray(found)
+
+
+def _is_at(frame: Frame, wanted: str) -> bool:
+    place = f"/{frame.file}:{frame.line}".replace("\\", "/")
+    at_line = bool(frame.file) and place.endswith(
+        "/" + wanted.replace("\\", "/").removeprefix("./").lstrip("/")
+    )
+    return at_line or wanted == frame.label or _is_called(frame.function, wanted)
+
+
+def _is_called(function: str, wanted: str) -> bool:
+    """The whole name, or the name without its return type, namespaces, template or call arguments."""
+    if not wanted or wanted not in function:
+        return False
+    bare = re.split(r"[<(]", function.replace("(anonymous namespace)", "anonymous"))[0].strip()
+    return wanted in (function, bare) or bare.endswith(tuple(mark + wanted for mark in ("::", " ", ".")))
+
+
+def _factors(trace: Trace, rules: tuple[tuple[str, float], ...], allowed: Flags) -> Floats:
+    names, name, call = labels(trace.work, "name"), codes(trace.work, "name"), ints(trace.work, "call")
+    among = np.where(call == NONE, allowed.all(), allowed[call])
+    present = np.bincount(name[among], minlength=len(names)) > 0
+    factors = np.ones(len(names))
+    for wanted, factor in rules:
+        matches = np.array([_is_called(known, wanted) for known in names], dtype=bool) & present
+        if not matches.any():
+            matches = np.array([wanted in known for known in names], dtype=bool) & present
+        if not matches.any():
+            choices = _listed((names[code][:60] for code in np.flatnonzero(present)), wanted)
+            raise StreamscopeError(f"--scale {wanted}: matches no kernel here; {choices}")
+        factors[matches] = factor
+    return np.where(among, factors[name], 1.0)

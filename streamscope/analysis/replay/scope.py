@@ -1,0 +1,37 @@
+"""The stretch of a run whose time is predicted: the ranges of one name, or else the total."""
+
+import numpy as np
+
+from streamscope.analysis.columns import ints, times
+from streamscope.analysis.ownership import Ownership, is_stage
+from streamscope.analysis.selection import Selection, select
+from streamscope.trace.intervals import Intervals, covering, enclosing, union
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE
+
+
+class Scope:
+    def __init__(self, trace: Trace, within: str | None) -> None:
+        self.calls = np.ones(len(trace.calls), dtype=bool)
+        self._ranges = np.flatnonzero(is_stage(trace))
+        if within is not None:
+            self._ranges = np.flatnonzero(trace.ranges["name"] == within)
+            if not len(self._ranges):
+                select(trace, Selection(within))  # raises, and lists the names that exist
+            process = ints(trace.threads, "process")
+            opened_in = process[ints(trace.ranges, "thread")[self._ranges]]
+            called_in, at = process[ints(trace.calls, "thread")], ints(trace.calls, "start")
+            self.calls = covering(opened_in, times(trace.ranges).at(self._ranges), called_in, at) != NONE
+        thread = ints(trace.ranges, "thread")[self._ranges]
+        self._ranges = self._ranges[enclosing(thread, times(trace.ranges).at(self._ranges)) == NONE]
+        number = np.full(len(trace.ranges), NONE)
+        number[self._ranges] = np.arange(len(self._ranges))
+        self._owner, self._work = Ownership(trace).owned_work(number)
+
+    def windows(self, ranges: Intervals, work: Intervals) -> Intervals:
+        """Who owns what stays as recorded; the times are those given."""
+        if not len(self._ranges):
+            return Intervals(work.start.min(keepdims=True), work.end.max(keepdims=True))
+        ends = ranges.end[self._ranges]
+        np.maximum.at(ends, self._owner, work.end[self._work])
+        return union(Intervals(ranges.start[self._ranges], ends))

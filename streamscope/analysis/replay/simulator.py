@@ -1,0 +1,126 @@
+"""The compiled loops. Importing this module imports numba, so the others do that only when they run."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+import numpy.typing as npt
+
+from streamscope.analysis.replay.graph import DROPPED, Rows
+from streamscope.trace.tables import NONE, Ints
+
+Floats = npt.NDArray[np.float64]
+_Function = TypeVar("_Function", bound=Callable[..., object])
+# The states of an operation whose dependencies are met.
+_WAITING, _ADMITTED, _HOLDING, _RUNNING = range(4)
+
+
+def _compiled(function: _Function) -> _Function:
+    try:
+        return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    except RuntimeError:  # neither the package nor the user's cache directory is writable
+        return cast(_Function, numba.njit(nogil=True, error_model="numpy")(function))
+
+
+@_compiled
+def link_edges(source: Rows, first_edge: Rows, next_edge: Rows) -> None:
+    for edge in range(len(source)):
+        next_edge[edge] = first_edge[source[edge]]
+        first_edge[source[edge]] = edge
+
+
+@_compiled
+def walk_back(decided_by: Ints, point: int, path: Ints) -> int:
+    length = 0
+    while point != NONE:
+        path[length] = point
+        point = decided_by[point]
+        length += 1
+    return length
+
+
+@_compiled
+def simulate(  # noqa: C901 - one loop: split up, it compiles and runs more slowly
+    links: tuple[Rows, Rows, Rows],
+    latency: Ints,
+    work: tuple[Rows, Floats, Floats, Floats, Floats],
+    result: tuple[Ints, Rows, Rows],
+    scratch: tuple[Rows, Rows, Rows, Rows, Floats, Floats, Rows],
+) -> int:
+    """Fires every point after its edges, and returns how many fired.
+
+    Points 2k + 1 and 2k + 2 are the start and end of operation k. It waits, first come first served,
+    while another holds its unit's gate, and then shares the unit with whatever else runs there.
+    Each unit has a clock of progress, which slows down once the demands on it pass 1.
+    """
+    first_edge, next_edge, target = links
+    unit, amount, demand, hold, delay = work
+    time, deciding_edge, held_by = result
+    pending, stack, active, state, due, units, holder = scratch
+    progress, load, updated, opened = units[0], units[1], units[2], units[3]
+    stacked = actives = fired = 0
+    for point in range(len(time)):
+        if pending[point] == 0:
+            stack[stacked] = point
+            stacked += 1
+    while True:
+        while stacked:
+            stacked -= 1
+            point = stack[stacked]
+            fired += 1
+            edge = first_edge[point]
+            while edge != NONE:
+                after = target[edge]
+                if latency[edge] != DROPPED and time[point] + latency[edge] >= time[after]:
+                    time[after] = time[point] + latency[edge]
+                    deciding_edge[after] = edge
+                pending[after] -= 1
+                if pending[after] == 0 and after <= 2 * len(unit):
+                    active[actives], state[actives], due[actives] = after >> 1, _WAITING, time[after]
+                    actives += 1
+                elif pending[after] == 0:
+                    stack[stacked] = after
+                    stacked += 1
+                edge = next_edge[edge]
+
+        now, slot = np.inf, NONE
+        for candidate in range(actives):
+            u, when = unit[active[candidate]], due[candidate]
+            if state[candidate] >= _HOLDING:
+                when = updated[u] + (when - progress[u]) * (load[u] if load[u] > 1 else 1.0)
+            elif state[candidate] == _WAITING and when < opened[u]:
+                when = opened[u]
+            if when < now or (when == now and slot != NONE and due[candidate] < due[slot]):
+                now, slot = when, candidate
+        if slot == NONE:
+            return fired
+
+        op = active[slot]
+        u = unit[op]
+        if state[slot] == _WAITING:
+            if due[slot] < opened[u]:
+                held_by[op] = holder[u]
+                now += delay[op]
+            if hold[op] > 0:
+                holder[u], opened[u] = op, np.inf
+            state[slot], due[slot] = _ADMITTED, now
+            continue
+        progress[u] += (now - updated[u]) / (load[u] if load[u] > 1 else 1.0)
+        updated[u] = now
+        if state[slot] == _ADMITTED:
+            load[u] += demand[op]
+            state[slot] = _HOLDING if hold[op] > 0 else _RUNNING
+            due[slot] = progress[u] + (hold[op] if hold[op] > 0 else amount[op])
+            point = 2 * op + 1
+        elif state[slot] == _HOLDING:
+            opened[u] = now
+            state[slot], due[slot] = _RUNNING, progress[u] + amount[op] - hold[op]
+            continue
+        else:
+            load[u] -= demand[op]
+            actives -= 1
+            active[slot], state[slot], due[slot] = active[actives], state[actives], due[actives]
+            point = 2 * op + 2
+        time[point] = now + 0.5
+        stack[0], stacked = point, 1

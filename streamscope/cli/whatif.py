@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamscope.cli.output import force_option, json_option, print_json, tell, warn
+from streamscope.errors import StreamscopeError
+
+
+@click.command("whatif")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--within", metavar="RANGE", help="Change and time only this range.")
+@click.option(
+    "--remove", metavar="API,...", multiple=True, help="Take these calls away, wait and cost alike."
+)
+@click.option("--no-wait", metavar="API,...", multiple=True, help="Keep their GPU work but not their wait.")
+@click.option("--no-default-stream", is_flag=True, help="Drop the legacy stream's implicit ordering.")
+@click.option("--scale", metavar="KERNEL=FACTOR", multiple=True, help="Multiply a kernel's time. Repeatable.")
+@click.option(
+    "--at", metavar="SITE", multiple=True, help="Change only calls made at FILE:LINE or in FUNCTION."
+)
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write the predicted trace.")
+@force_option
+@json_option
+def command(
+    file: Path, scale: tuple[str, ...], output: Path | None, force: bool, as_json: bool, **change: Any
+) -> None:
+    """Predict the time after a change, by replaying the trace. It predicts time, not safety."""
+    from streamscope.api.prediction import whatif
+    from streamscope.api.sides import source_paths
+    from streamscope.files import check_writable
+    from streamscope.report.terminal import make_console
+    from streamscope.report.whatif_text import print_prediction
+    from streamscope.trace.storage import write_runs
+
+    if output:
+        check_writable(output, overwrite=True)
+        if output.exists() and any(path.exists() and output.samefile(path) for path in source_paths(file)):
+            raise StreamscopeError(f"{output}: is the input; choose another name")
+        check_writable(output, overwrite=force)
+    prediction = whatif(file, scale=dict(map(_factor, scale)), **change)
+    if output:
+        write_runs(prediction.recording.runs, output)
+        tell(f"wrote the predicted trace to {output}")
+    if as_json:
+        print_json(prediction.to_json())
+    else:
+        print_prediction(make_console(), prediction)
+    warn(prediction.warnings)
+
+
+def _factor(text: str) -> tuple[str, float]:
+    name, _, factor = text.rpartition("=")
+    try:
+        return name.strip(), float(factor)
+    except ValueError:
+        raise StreamscopeError(
+            f"--scale {text}: has no factor; write KERNEL=FACTOR, such as fit=0.5"
+        ) from None
