@@ -16,6 +16,8 @@ from streamscope.trace.cuda_api import Role, role_of
 from streamscope.trace.intervals import Flags, Intervals, ordered_keys, union
 from streamscope.trace.tables import NONE, Ints, take
 
+_WORTHWHILE = 0.001  # of the steady time: a smaller gain is lost in the model's error
+_FEW_WAKE_UPS_NS = 50_000  # what dropping the last waits of a range seems to gain
 _EDGE = 10  # a run's first and last tenth of kernel launches may be warm-up and winding down
 
 
@@ -96,6 +98,11 @@ class Context:
             return self.model.measured_ns
         middle = int(launches[-edge] - launches[edge]) * _EDGE // (_EDGE - 2)
         return min(self.model.measured_ns, max(middle, self.model.measured_ns // 100))
+
+    @cached_property
+    def least_ns(self) -> float:
+        """The smallest time worth a mention."""
+        return max(_WORTHWHILE * self.steady_ns, _FEW_WAKE_UPS_NS)
 
     def launches_before(self, calls: Ints) -> Ints:
         return self.kernel_launches.searchsorted(self.calls.start[calls])

@@ -9,7 +9,7 @@ import numpy as np
 from streamscope.analysis.explain import fixes, timeline
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.describing import describe
-from streamscope.analysis.explain.ranking import WORTHWHILE, Ranking, Trial, most_trials, rank
+from streamscope.analysis.explain.ranking import Ranking, Trial, most_trials, rank
 from streamscope.analysis.explain.result import Diagnosis, Finding, Together
 from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
@@ -34,6 +34,7 @@ def diagnose(recording: Recording, selection: Selection) -> Diagnosis:
         warnings.append(
             f"only {len(models):,} of the {len(recording.runs):,} runs were replayed, evenly spread"
         )
+    warnings += _outside_stages(context)
     found = Diagnosis(
         label=recording.label,
         runs=len(models),
@@ -68,8 +69,24 @@ def _models(recording: Recording, selection: Selection) -> dict[int, Model]:
     return models
 
 
+def _outside_stages(context: Context) -> list[str]:
+    launches = context.model.baseline.calls.at(context.kernel_calls)
+    counted = timeline.inside(context.model.baseline.windows, launches) > 0
+    if (
+        context.within is not None
+        or not len(context.trace.ranges)
+        or not len(counted)
+        or counted.mean() >= 0.5
+    ):
+        return []
+    return [
+        f"only time in stages counts, and {1 - counted.mean():.0%} of the kernels are launched outside them; "
+        "put a range around each step to see the waits there"
+    ]
+
+
 def _by_time_blocked(found: Diagnosis, context: Context, suspects: Sequence[Suspect]) -> Diagnosis:
-    blocking = [suspect for suspect in suspects if suspect.blocked_ns > WORTHWHILE * context.steady_ns]
+    blocking = [suspect for suspect in suspects if suspect.blocked_ns > context.least_ns]
     listed = blocking[: most_trials(context)]
     findings = [
         describe(context, one, fixes.flags(fixes.request_for(context, one), context)) for one in listed

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from streamscope.analysis.explain.context import Context
-from streamscope.analysis.explain.suspects import Suspect
+from streamscope.analysis.explain.suspects import Suspect, holds_one_value
 from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.request import Request, resolve
@@ -19,11 +19,14 @@ _NO_ROWS = np.empty(0, dtype=np.int64)
 
 
 def own_change(context: Context, suspect: Suspect) -> Change:
-    """A copy must still happen, so it only stops waiting. Anything else goes away."""
+    """A copy only stops waiting, unless it is part of reading a scalar, which then stays on the GPU."""
     if suspect.kind == "default_stream":
         return Change(no_default_stream=suspect.calls)
     copies = context.is_copy[suspect.calls]
-    return Change(remove=suspect.calls[~copies], no_wait=suspect.calls[copies & context.model.waits[suspect.calls]])
+    if not copies.all() and holds_one_value(context, suspect.calls[copies]):
+        return Change(remove=suspect.calls)
+    waits = context.model.waits[suspect.calls]
+    return Change(remove=suspect.calls[~copies], no_wait=suspect.calls[copies & waits])
 
 
 def request_for(context: Context, suspect: Suspect) -> Request:

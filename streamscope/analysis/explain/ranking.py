@@ -18,7 +18,6 @@ from streamscope.analysis.replay.outcome import Replay
 from streamscope.analysis.replay.request import Request, resolve
 from streamscope.trace.tables import NONE
 
-WORTHWHILE = 0.0025  # of the run's steady time: a smaller gain is lost in the model's error
 _LOOKS_COSTLY = 0.02
 _FEWEST_TRIALS, _MOST_TRIALS, _TRIAL_EVENTS = 8, 48, 4_000_000
 _MOST_STAGES = 6
@@ -52,16 +51,13 @@ def most_trials(context: Context) -> int:
 
 
 def rank(context: Context, suspects: Sequence[Suspect]) -> Ranking:
-    """A wait cannot cost more than it blocks, so those that block longest are tried, and tiny ones never."""
-    model, least = context.model, WORTHWHILE * context.steady_ns
-    possible = [
-        suspect for suspect in suspects if suspect.kind == "default_stream" or suspect.blocked_ns > least
-    ]
-    possible.sort(key=lambda suspect: suspect.kind != "default_stream")
-    tried = possible[: most_trials(context)]
-    trials = [
-        part for suspect in tried for part in _by_stage(context, suspect, _try(context, suspect, least))
-    ]
+    """Those that block longest are tried first. A wait that another covers hardly blocks, but recurs."""
+    model, least = context.model, context.least_ns
+    possible = [one for one in suspects if one.kind == "default_stream" or one.blocked_ns > least]
+    possible.sort(key=lambda one: one.kind != "default_stream")
+    brief = [one for one in suspects if one.kind != "default_stream" and one.blocked_ns <= least]
+    tried = [*possible, *sorted(brief, key=lambda one: -len(one.calls))][: most_trials(context)]
+    trials = [part for suspect in tried for part in _by_stage(context, suspect, _try(context, suspect))]
     chosen = [trial for trial in trials if trial.gain_ns > least]
     fixed = _replay(model, chosen)
     everything = fixes.joined_changes([fixes.own_change(context, suspect) for suspect in suspects])
@@ -82,7 +78,7 @@ def rank(context: Context, suspects: Sequence[Suspect]) -> Ranking:
         rest_gain_ns=fixed.time_ns - best_ns
         if fixed.time_ns - best_ns > _LOOKS_COSTLY * context.steady_ns
         else 0,
-        not_evaluated=len(possible) - len(tried),
+        not_evaluated=max(len(possible) - len(tried), 0),
     )
 
 
@@ -92,7 +88,7 @@ def _replay(model: Model, trials: Sequence[Trial]) -> Replay:
     )
 
 
-def _try(context: Context, suspect: Suspect, least: float) -> Trial:
+def _try(context: Context, suspect: Suspect) -> Trial:
     model, request = context.model, fixes.request_for(context, suspect)
     change, _ = resolve(model, request)
     fixed = model.replay(change)
@@ -105,7 +101,9 @@ def _try(context: Context, suspect: Suspect, least: float) -> Trial:
     finding = replace(
         finding,
         gain_ns=gain,
-        evidence=evidence(context, suspect, fixed, gains=gain > max(least, 0.1 * suspect.blocked_ns)),
+        evidence=evidence(
+            context, suspect, fixed, gains=gain > max(context.least_ns, 0.1 * suspect.blocked_ns)
+        ),
         caution=" ".join(filter(None, cautions)) or None,
     )
     return Trial(finding, request, change, context.within)
@@ -113,7 +111,7 @@ def _try(context: Context, suspect: Suspect, least: float) -> Trial:
 
 def _by_stage(context: Context, suspect: Suspect, whole: Trial) -> list[Trial]:
     """Without call sites, stages tell calls apart, provided that their gains make up that of the whole."""
-    least = WORTHWHILE * context.steady_ns
+    least = context.least_ns
     if (
         whole.finding.site
         or whole.finding.stage
@@ -132,7 +130,7 @@ def _by_stage(context: Context, suspect: Suspect, whole: Trial) -> list[Trial]:
             narrow = context.narrowed(names[stage])
             part = Suspect(suspect.kind, calls, blocked_ns, stage=names[stage])
             if not fixes.rivals(narrow, part).any():
-                parts.append(_try(narrow, part, least))
+                parts.append(_try(narrow, part))
     gained = sum(part.gain_ns for part in parts)
     return parts if _ADDS_UP * whole.gain_ns <= gained <= whole.gain_ns / _ADDS_UP else [whole]
 

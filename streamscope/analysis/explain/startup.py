@@ -6,14 +6,13 @@ import numpy as np
 
 from streamscope.analysis.explain.activities import Activity
 from streamscope.analysis.explain.context import Context
-from streamscope.analysis.explain.ranking import WORTHWHILE
 from streamscope.analysis.explain.result import StartupCost
 from streamscope.analysis.explain.suspects import Suspect, groups
 from streamscope.trace.tables import NONE
 
 
 def startup_costs(context: Context, one_offs: Sequence[Suspect]) -> tuple[StartupCost, ...]:
-    least, costs = WORTHWHILE * context.steady_ns, []
+    least, costs = context.least_ns, []
     for suspect in one_offs:
         if suspect.blocked_ns > least:
             frame = context.places.frame(int(suspect.calls[context.calls.start[suspect.calls].argmin()]))

@@ -8,6 +8,7 @@ from streamscope.analysis.explain.activities import Activity, time_inside
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.result import Limit
 from streamscope.analysis.gpu_time import _stream_names
+from streamscope.analysis.ownership import is_stage
 from streamscope.analysis.replay.graph import Cause
 from streamscope.analysis.replay.outcome import Replay
 from streamscope.trace.intervals import Intervals, expand, sum_by_group, union_by_group
@@ -21,6 +22,12 @@ _LIMITS: dict[str, Limit] = {"kernel": "gpu", "copy": "copy", "pageable_copy": "
 
 def inside(windows: Intervals, spans: Intervals) -> Ints:
     return time_inside(np.zeros_like(windows.start), windows, np.zeros_like(spans.start), spans)
+
+
+def _set_up_until(context: Context, replay: Replay) -> int:
+    """With no range to say where the work begins, it begins with the first kernel."""
+    unstaged = context.within is None and not is_stage(context.trace).any()
+    return int(replay.work.start[context.is_kernel].min()) if unstaged and context.is_kernel.any() else 0
 
 
 def critical_path(context: Context, replay: Replay) -> pd.DataFrame:
@@ -46,10 +53,7 @@ def critical_path(context: Context, replay: Replay) -> pd.DataFrame:
         ],
         Activity.LAUNCH,
     )
-    if context.within is None and context.is_kernel.any():
-        first_kernel = replay.work.start[context.is_kernel].min()
-        unstaged = not len(context.trace.ranges)
-        cause[(cause == _HOST) & (steps.end <= first_kernel) & unstaged] = Activity.STARTUP
+    cause[(cause == _HOST) & (steps.end <= _set_up_until(context, replay))] = Activity.STARTUP
     columns = {"start": steps.start, "end": steps.end, "time_ns": counted[kept], "call": call, "work": work}
     return pd.DataFrame({**columns, "cause": text_from_codes(cause, _PATH_CAUSES)})
 
@@ -90,7 +94,8 @@ def waits(context: Context) -> pd.DataFrame:
 def idle_streams(context: Context) -> pd.DataFrame:
     """Until a stream's next work is launched, the cause is what its thread was doing; then, what held it."""
     trace, model, replay = context.trace, context.model, context.model.baseline
-    count, stream, windows = len(trace.streams), ints(trace.work, "stream"), replay.windows
+    count, stream = len(trace.streams), ints(trace.work, "stream")
+    windows = Intervals(*(side.clip(min=_set_up_until(context, replay)) for side in replay.windows))
     owner, busy = union_by_group(stream, replay.work)
     order = np.lexsort((replay.work.start, stream))
     begins = np.append(True, np.diff(stream[order]) != 0)[: len(order)]
