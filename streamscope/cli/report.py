@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @selection_options
 @force_option
 def command(files: tuple[str, ...], output: Path, open_it: bool, selection: "Selection", force: bool) -> None:
-    """Write one offline HTML page with tables and a timeline.
+    """Write one offline HTML page with a verdict, a timeline, charts and tables.
 
     One file gives its summary. Several give a comparison, with the first as the baseline.
     """

@@ -13,6 +13,7 @@ from streamscope.trace.model import Recording
 
 MAX_EXPLAINED_EVENTS = 300_000  # of one side; each finding replays them all
 _MOST_FINDINGS = 3
+_LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,6 @@ class Card:
     title: str
     gain: str
     lines: list[str]
-    stage: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,9 @@ def explain_side(side: Side) -> Explained:
 def _card(finding: Finding, total_ns: int | None) -> Card:
     gain = ""
     if finding.gain_ns is not None and total_ns:
-        gain = f"saves {format_duration(finding.gain_ns)} ({finding.gain_ns / total_ns:.0%})"
-    lines = [finding.evidence, finding.advice, finding.caution]
-    return Card(explain_text.title(finding), gain, list(filter(None, lines)), finding.stage or "")
+        share = finding.gain_ns / total_ns
+        gain = f"{'saves' if share >= 0 else 'alone costs'} {format_duration(abs(finding.gain_ns))}"
+        gain += f" ({share:.0%})" if share >= _LEAST_SHARE else ""
+    # With a total, the details repeat the gain, which is worth it only where other waits cover for this one.
+    lines = explain_text.details(finding, None if finding.joint_gain_ns is None else total_ns)
+    return Card(explain_text.title(finding), gain, list(lines))

@@ -23,7 +23,7 @@ def waiting_loop(kernel_ns=MS, **facts):
     for stream in range(7, 11):
         end = now + 10_000 + kernel_ns
         trace.launch(f"count{stream}", now + 1000, now + 10_000, end, stream=stream, **SMALL)
-        trace.call("cudaStreamSynchronize", now + 5000, end + 2000, stream=trace.stream(stream), site=site)
+        trace.call("cudaStreamSynchronize", now + 5000, end + 2000, stream=stream, site=site)
         now = end + 2000
     trace.launch("aside", now + 100, now + 5000, now + 6000, stream=20, **SMALL)
     trace.range("find", 2 * MS, now + 10_000)
@@ -63,6 +63,7 @@ def test_a_finding_leads_to_a_typical_call_and_what_it_waited_for(show, options)
     finding = report.page.locator("#findings li").first
     assert "saves" in finding.inner_text()
     finding.get_by_role("button", name=re.compile("tracker.cu:212")).click()
+    report.page.wait_for_selector("#details .card")
     call = report.details()
     assert (call["title"], call["Call site"]) == ("oldcudaStreamSynchronize", "tracker.cu:212 in find_cells")
     assert re.fullmatch(r"count\d+ on stream\d", call["Waited for"])

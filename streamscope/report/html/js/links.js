@@ -1,10 +1,12 @@
 // Turns the first screen's stages and findings into buttons that lead to the timeline.
 /** @import { Panel } from "./panel.js" */
+/** @import { Run } from "./run.js" */
 /** @import { Timeline } from "./timeline.js" */
 import { byId, element } from "./dom.js";
 
 // A call that takes less of its stage than this is shown with its neighbours only.
-const LEAST_SHARE = 1 / 40;
+const LEAST_SHARE = 1 / 100;
+const NEIGHBOURHOOD = 8; // times the call's length, on either side
 
 /** @param {Timeline} timeline */
 export function linkToTimeline(timeline) {
@@ -14,9 +16,9 @@ export function linkToTimeline(timeline) {
     link(timeline, cell, async () => timeline.alignment.showTypical(name));
   }
   for (const title of document.querySelectorAll("span")) {
-    const { finding, side, inStage = "" } = title.dataset;
+    const { finding, side } = title.dataset;
     const panel = timeline.panels.find((panel) => String(panel.side.position) === side);
-    if (panel?.side.explained) link(timeline, title, () => showFinding(panel, Number(finding), inStage));
+    if (panel?.side.explained) link(timeline, title, () => showFinding(panel, Number(finding)));
   }
 }
 
@@ -37,17 +39,28 @@ function link(timeline, holder, show) {
   holder.append(button);
 }
 
-/** Shows a call of median length, with the sides aligned at the stage around it. @param {Panel} panel @param {number} finding @param {string} stage */
-async function showFinding(panel, finding, stage) {
+/** Shows a call of median length, with the sides aligned at the stage around it. @param {Panel} panel @param {number} finding */
+async function showFinding(panel, finding) {
   await panel.showRun(panel.side.shown);
   const { run, timeline } = panel;
   const id = run.header.dependencies?.findings[finding] ?? -1;
   if (id < 0) return;
-  const instances = run.stages.get(stage) ?? [];
-  const instance = instances.findLastIndex((one) => run.start[one] <= run.start[id]);
-  if (instance >= 0) timeline.alignment.showInstance(stage, instance);
+  const around = stageAround(run, id);
+  if (around) timeline.alignment.showInstance(around.name, around.instance);
   timeline.select({ panel, id });
   panel.reveal(id);
   const [start, end] = panel.extent(id);
-  if (instance < 0 || end - start < LEAST_SHARE * timeline.view.length) timeline.view.fit(start, end, 4);
+  if (!around || end - start < LEAST_SHARE * timeline.view.length)
+    timeline.view.fit(start, end, NEIGHBOURHOOD);
+}
+
+/** The shortest stage instance of a call's process that holds its start. @param {Run} run @param {number} id */
+function stageAround(run, id) {
+  const lanes = run.laneOf(id).row.group.rows.find((row) => row.kind === "stages")?.lanes ?? [];
+  const [stage] = lanes
+    .flatMap(({ all }) => all.ids[all.spans.nearest(run.start[id], 0)] ?? [])
+    .sort((a, b) => run.end[a] - run.start[a] - (run.end[b] - run.start[b]));
+  if (stage === undefined) return null;
+  const name = run.name(stage).full;
+  return { name, instance: run.stages.get(name)?.indexOf(stage) ?? 0 };
 }
