@@ -97,7 +97,8 @@ class Latencies:
         from_end, from_start = families.launch(kinds, 0 * kinds), families.launch(kinds, 0 * kinds + 1)
         fill(from_end[:1], _LAUNCH_NS)
         fill(from_end, typical[from_end[0]])
-        fill(from_start, typical[from_end] + self.call_ns)
+        # Work that starts before its call returns often follows a stall inside the call.
+        typical[from_start] = np.fmin(typical[from_start], typical[from_end] + self.call_ns)
         self.start_to_start_ns = typical[from_end].max() + self.call_ns
         fill(families.order(0, kinds[:1]), _BACK_TO_BACK_NS)
         fill(families.order(families.AFTER_JOIN, kinds), np.minimum(typical[from_end], _LAUNCH_NS))
@@ -119,6 +120,7 @@ class Latencies:
         # The return of a staged upload is decided by its wait, which has no family.
         edges = self._graph.edges
         decides &= ~np.isin(self._target, edges.target[(edges.family == NONE) & (edges.cause == Cause.WAIT)])
+        decides &= (self._family != families.INSTANT) | (edges.cause[self._rows] != Cause.QUEUE)
         latency = np.where(decides, room, np.minimum(typical, room))
         self.deciding = self._rows[decides]
         self.estimated = self._rows[~decides & self._assumed[self._family]]

@@ -1,6 +1,7 @@
 """The result of one replay."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Replay:
         bounds = 1 + 2 * np.cumsum([0, points.work, points.calls, points.ranges])
         self.work, self.calls, self.ranges = (
             Intervals(self.time[first:last:2], self.time[first + 1 : last : 2])
-            for first, last in zip(bounds, bounds[1:], strict=False)
+            for first, last in pairwise(bounds)
         )
         self.windows = scope.windows(self.ranges, self.work)
         self.time_ns = self.windows.length

@@ -43,7 +43,6 @@ def schedule(graph: Graph, latency: Ints, load: Load, earliest: Ints | None = No
     time = np.zeros(points, np.int64) if earliest is None else earliest.copy()
     result = Schedule(time, np.full(points, NONE, np.int32), np.full(ops, NONE, np.int32))
     pending = np.zeros(points, np.int32)
-    np.add.at(pending, graph.edges.target, np.int32(1))
     pending[2 : 2 * ops + 1 : 2] = 1  # only the hardware ends an operation
     stack, active, state, holder = (np.empty(size, np.int32) for size in (points, ops, ops, units))
     scratch = (pending, stack, active, state, np.empty(ops), np.zeros((4, units)), holder)

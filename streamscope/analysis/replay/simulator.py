@@ -60,6 +60,8 @@ def simulate(  # noqa: C901 - one loop: split up, it compiles and runs more slow
     pending, stack, active, state, due, units, holder = scratch
     progress, load, updated, opened = units[0], units[1], units[2], units[3]
     stacked = actives = fired = 0
+    for edge in range(len(target)):
+        pending[target[edge]] += latency[edge] != DROPPED
     for point in range(len(time)):
         if pending[point] == 0:
             stack[stacked] = point
@@ -71,8 +73,11 @@ def simulate(  # noqa: C901 - one loop: split up, it compiles and runs more slow
             fired += 1
             edge = first_edge[point]
             while edge != NONE:
+                if latency[edge] == DROPPED:
+                    edge = next_edge[edge]
+                    continue
                 after = target[edge]
-                if latency[edge] != DROPPED and time[point] + latency[edge] >= time[after]:
+                if time[point] + latency[edge] >= time[after]:
                     time[after] = time[point] + latency[edge]
                     deciding_edge[after] = edge
                 pending[after] -= 1

@@ -136,7 +136,7 @@ class Waits:
         )
 
     def _add_full_queues(self) -> Flags:
-        """Returns the launches that met a full queue in the recording."""
+        """Returns the launches into streams whose queue filled up in the recording."""
         program, queues = self._program, self._queues
         met = np.zeros(program.points.calls, dtype=bool)
         entries = np.flatnonzero((queues.work != NONE) & (queues.call != NONE))
@@ -152,8 +152,8 @@ class Waits:
         return met
 
 
-def _room_makers(ended: Ints, start: Ints, end: Ints) -> tuple[Ints, Flags]:
-    """For each launch of a stream, the operation whose end makes room for it, and whether it had to."""
+def _room_makers(ended: Ints, start: Ints, end: Ints) -> tuple[Ints, bool]:
+    """For each launch of a stream, the operation whose end makes room for it; and whether any stalled."""
     index = np.arange(len(ended))
     last_ended = np.minimum(ended.searchsorted(end, side="right"), index) - 1
     depth = index - last_ended
@@ -163,5 +163,4 @@ def _room_makers(ended: Ints, start: Ints, end: Ints) -> tuple[Ints, Flags]:
     stalls = deepest >= _SHALLOWEST_QUEUE and np.count_nonzero(full) > 0
     stalls = stalls and (end - start)[full].mean() > 2 * np.median((end - start)[depth < deepest / 2])
     limit = deepest if stalls else max(deepest, _QUEUE_DEPTH)
-    met = full & stalls
-    return np.where(met, last_ended, np.maximum(index - limit, NONE)), met
+    return np.where(full & stalls, last_ended, np.maximum(index - limit, NONE)), bool(stalls)
