@@ -6,10 +6,12 @@ from click.testing import CliRunner
 import streamscope
 from streamscope.cli import main
 from streamscope.trace.model import Recording
+from streamscope.trace.storage import write_runs
 from tests.analysis.explain.programs import with_timed_loop
 from tests.commands import PROGRAMS, run
 
 RECORDED = PROGRAMS.parent / "data" / "recorded"
+TRAINING = PROGRAMS.parent / "data" / "training"
 
 
 def invoke(*args):
@@ -39,7 +41,7 @@ def test_the_planted_cause_ranks_first_and_flags_reproduce_each_gain(case, kind)
 
 
 def test_item_and_to_are_one_finding_each_in_pytorchs_terms():
-    found = streamscope.explain(RECORDED / "training-before.json.gz")
+    found = streamscope.explain(TRAINING / "training-before.json.gz")
     findings = found.findings.set_index("site")
     assert findings["kind"].to_dict() == {
         "torch_training.py:19": "pageable_copy",
@@ -51,7 +53,7 @@ def test_item_and_to_are_one_finding_each_in_pytorchs_terms():
 
 
 def test_a_range_added_around_the_loop_leaves_start_up_out():
-    loop = with_timed_loop(streamscope.load(RECORDED / "training-before.json.gz").runs[0])
+    loop = with_timed_loop(streamscope.load(TRAINING / "training-before.json.gz").runs[0])
     found = streamscope.explain(Recording((loop,)), within="loop")
     assert found.findings["count"].tolist() == [60, 60]
     assert found.startup.empty
@@ -75,3 +77,15 @@ def test_the_list_fits_the_terminal_and_says_what_to_do():
 def test_a_benchmark_file_is_refused(tmp_path):
     (tmp_path / "times.csv").write_text("name,time_ms\nfit,1\nfit,2\n")
     assert "has no timeline to explain" in run("explain", tmp_path / "times.csv", status=2).stderr
+
+
+def test_the_really_fixed_training_loop_lies_in_the_predicted_range(tmp_path):
+    before, fixed = (
+        with_timed_loop(streamscope.load(TRAINING / f"training-{form}.json.gz").runs[0])
+        for form in ("before", "pinned-no-item")
+    )
+    write_runs([before], tmp_path / "before.json")
+    flags = streamscope.explain(tmp_path / "before.json", within="loop").to_json()["together"]["whatif"]
+    predicted = json.loads(invoke("whatif", tmp_path / "before.json", *flags, "--json"))
+    fixed_ns = streamscope.summarize(Recording((fixed,))).totals["total_ns"]
+    assert predicted["low_ns"] <= fixed_ns <= predicted["high_ns"]

@@ -11,9 +11,10 @@ from streamscope.analysis.columns import codes, ints, labels, times
 from streamscope.analysis.explain.activities import Activity, activities, with_trimming
 from streamscope.analysis.explain.places import Places
 from streamscope.analysis.replay.model import Model
-from streamscope.analysis.selection import Selection
+from streamscope.analysis.selection import Selection, select
 from streamscope.trace.cuda_api import Role, role_of
 from streamscope.trace.intervals import Flags, Intervals, ordered_keys, union
+from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Ints, take
 
 _WORTHWHILE = 0.001  # of the steady time: a smaller gain is lost in the model's error
@@ -56,6 +57,11 @@ class Context:
         return np.array([name in names for name in self.api_names], dtype=bool)[self.api]
 
     @cached_property
+    def staged(self) -> Trace:
+        """The trace with the stages of --stage, which label findings but are not replayed."""
+        return select(self.trace, replace(self.selection, within=None))
+
+    @cached_property
     def work_of_call(self) -> Ints:
         found = np.full(len(self.api) + 1, NONE)
         found[self.launch_of_work] = np.arange(len(self.launch_of_work))
@@ -64,7 +70,8 @@ class Context:
     @cached_property
     def lasted_ns(self) -> Ints:
         own = ints(self.trace.calls, "tracer_ns").clip(min=0)
-        return (self.calls.end - self.calls.start - own).clip(min=0)
+        lasted: Ints = np.maximum(self.calls.end - self.calls.start - own, 0)
+        return lasted
 
     @cached_property
     def blocked_ns(self) -> Ints:
@@ -84,7 +91,8 @@ class Context:
     @cached_property
     def kernel_calls(self) -> Ints:
         """The launches of the kernels in scope."""
-        return self.launch_of_work[self.is_kernel & (take(self.model.in_scope, self.launch_of_work) == 1)]
+        in_scope: Flags = take(self.model.in_scope, self.launch_of_work) == 1
+        return self.launch_of_work[self.is_kernel & in_scope]
 
     @cached_property
     def kernel_launches(self) -> Ints:
@@ -110,9 +118,9 @@ class Context:
     def is_early(self, calls: Ints) -> bool:
         return bool((self.launches_before(calls) <= len(self.kernel_launches) // _EDGE).all())
 
-    def is_late(self, calls: Ints) -> bool:
+    def late(self, calls: Ints) -> Flags:
         count = len(self.kernel_launches)
-        return bool((self.launches_before(calls) >= count - count // _EDGE).all())
+        return np.greater_equal(self.launches_before(calls), count - count // _EDGE)
 
     def neighbour(self, calls: Ints, among: Ints, lane: Ints, *, later: bool = False) -> Ints:
         """For each call, the nearest of `among` before or after it in the same lane, such as its thread."""

@@ -68,10 +68,10 @@ def _naming_calls(context: Context, suspect: Suspect) -> Ints:
 
 
 def _usual_stage(context: Context, calls: Ints) -> str | None:
-    stages = innermost_stages(context.trace, calls)
+    stages = innermost_stages(context.staged, calls)
     stage = _commonest(stages)
     usual = stage != NONE and (stages == stage).mean() >= _MOST
-    return labels(context.trace.ranges, "name")[stage] if usual else None
+    return labels(context.staged.ranges, "name")[stage] if usual else None
 
 
 def _library(context: Context, call: int) -> Library:

@@ -15,7 +15,7 @@ from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
 from streamscope.analysis.replay.model import Model, obstacle
 from streamscope.analysis.replay.request import Request, resolve
-from streamscope.analysis.selection import Selection, select_runs
+from streamscope.analysis.selection import Selection
 from streamscope.errors import StreamscopeError
 from streamscope.trace.model import Recording, warnings_of_runs
 
@@ -23,6 +23,10 @@ _MOST_RUNS, _MOST_EVENTS = 15, 3_000_000
 
 
 def diagnose(recording: Recording, selection: Selection) -> Diagnosis:
+    if selection.within in dict(selection.stages):
+        raise StreamscopeError(
+            f"--within {selection.within}: --stage only labels findings here; name a recorded range"
+        )
     models = _models(recording, selection)
     lengths = {number: model.measured_ns for number, model in models.items()}
     run = sorted(lengths, key=lengths.__getitem__)[len(lengths) // 2]
@@ -34,6 +38,7 @@ def diagnose(recording: Recording, selection: Selection) -> Diagnosis:
         warnings.append(
             f"only {len(models):,} of the {len(recording.runs):,} runs were replayed, evenly spread"
         )
+    warnings += context.staged.facts.warnings[len(context.trace.facts.warnings) :]
     warnings += _outside_stages(context)
     found = Diagnosis(
         label=recording.label,
@@ -58,11 +63,10 @@ def _models(recording: Recording, selection: Selection) -> dict[int, Model]:
     largest = max(len(run.calls) + len(run.work) for run in recording.runs)
     count = min(len(recording.runs), _MOST_RUNS, max(1, _MOST_EVENTS // max(largest, 1)))
     numbers = ((np.arange(count) + 0.5) * len(recording.runs) / count).astype(int).tolist()
-    chosen = Recording(tuple(recording.runs[number] for number in numbers), recording.label)
     models = {}
-    for number, trace in zip(numbers, select_runs(chosen, replace(selection, within=None)), strict=True):
+    for number in numbers:
         try:
-            models[number] = Model(trace, selection.within)
+            models[number] = Model(recording.runs[number], selection.within)
         except StreamscopeError as error:
             where = (recording.label or "recording") + (f", run {number + 1}" if number else "")
             raise StreamscopeError(f"{where}: {error}") from None

@@ -50,7 +50,6 @@ def rivals(context: Context, suspect: Suspect) -> Flags:
 def flags(request: Request, context: Context) -> tuple[str, ...]:
     options = [
         *(("--within", name) for name in [context.within] if name is not None),
-        *(("--stage", f"{name}={pattern}") for name, pattern in context.selection.stages),
         *(("--remove", ",".join(apis)) for apis in [request.remove] if apis),
         *(("--no-wait", ",".join(apis)) for apis in [request.no_wait] if apis),
         *([("--no-default-stream",)] if request.no_default_stream else []),

@@ -12,6 +12,7 @@ from streamscope.analysis.explain.describing import describe, evidence
 from streamscope.analysis.explain.places import innermost_stages
 from streamscope.analysis.explain.result import Finding
 from streamscope.analysis.explain.suspects import Suspect, groups
+from streamscope.analysis.explain.timeline import inside
 from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.outcome import Replay
@@ -70,16 +71,22 @@ def rank(context: Context, suspects: Sequence[Suspect]) -> Ranking:
         chosen = _with_covering_waits(model, trials, least)
         fixed = _replay(model, chosen)
     named = {trial.finding.whatif for trial in chosen}
-    costly = _LOOKS_COSTLY * context.steady_ns
     return Ranking(
         findings=chosen,
-        harmless=[t for t in trials if t.finding.whatif not in named and t.finding.blocked_ns > costly],
+        harmless=[t for t in trials if t.finding.whatif not in named and _looks_costly(context, t.finding)],
         fixed=fixed,
         rest_gain_ns=fixed.time_ns - best_ns
         if fixed.time_ns - best_ns > _LOOKS_COSTLY * context.steady_ns
         else 0,
         not_evaluated=max(len(possible) - len(tried), 0),
     )
+
+
+def _looks_costly(context: Context, finding: Finding) -> bool:
+    """Time blocked outside the stages is not counted, so nothing is known of its cost."""
+    baseline = context.model.baseline
+    counted_ns = inside(baseline.windows, baseline.calls.at(finding.calls)).sum()
+    return bool(min(counted_ns, finding.blocked_ns) > _LOOKS_COSTLY * context.steady_ns)
 
 
 def _replay(model: Model, trials: Sequence[Trial]) -> Replay:

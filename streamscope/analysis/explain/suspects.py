@@ -83,6 +83,13 @@ def holds_one_value(context: Context, copies: Ints) -> bool:
     return bool(len(work) and ((work["direction"] == "DtoH") & work["bytes"].between(0, 16)).all())
 
 
+def _is_kept(context: Context, allocations: Ints, frees: Ints) -> bool:
+    """Allocated during warm-up and, but for a few frees during warm-up too, held to the end."""
+    before_the_end = frees[~context.late(frees)]
+    few = 2 * len(before_the_end) <= len(allocations)
+    return few and context.is_early(allocations) and context.is_early(before_the_end)
+
+
 def _allocations(context: Context) -> Iterator[Suspect]:
     trace = context.trace
     chosen = context.model.in_scope & (context.activity == Activity.ALLOCATION)
@@ -103,8 +110,7 @@ def _allocations(context: Context) -> Iterator[Suspect]:
     rows = np.flatnonzero(chosen)
     joined: list[tuple[set[int], list[Ints]]] = []
     for calls in groups(rows, owner[rows]):
-        kept = context.is_early(calls[~is_free[calls]]) and context.is_late(calls[is_free[calls]])
-        if kept and context.within is None:
+        if context.within is None and _is_kept(context, calls[~is_free[calls]], calls[is_free[calls]]):
             yield _suspect(context, "allocation", calls, one_off=True)
             continue
         # Allocations freed at one place, such as a destructor, can only be taken away together.

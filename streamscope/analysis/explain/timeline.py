@@ -21,7 +21,16 @@ _LIMITS: dict[str, Limit] = {"kernel": "gpu", "copy": "copy", "pageable_copy": "
 
 
 def inside(windows: Intervals, spans: Intervals) -> Ints:
-    return time_inside(np.zeros_like(windows.start), windows, np.zeros_like(spans.start), spans)
+    """How much of each span the sorted, disjoint windows cover."""
+    begin = np.append(0, windows.start)
+    lengths = np.append(0, windows.end - windows.start)
+    before = np.cumsum(lengths) - lengths
+
+    def covered_by(moments: Ints) -> Ints:
+        last = windows.start.searchsorted(moments, side="right")
+        return np.asarray(before[last] + np.minimum(moments - begin[last], lengths[last]))
+
+    return covered_by(spans.end) - covered_by(spans.start)
 
 
 def _set_up_until(context: Context, replay: Replay) -> int:

@@ -202,6 +202,13 @@ def test_each_wait_points_at_the_work_that_it_waited_for():
     assert found.findings[0].typical_call in found.findings[0].calls
 
 
+def test_a_made_stage_labels_a_finding_and_leaves_its_gain_alone():
+    (plain,) = explained(sync_after_each_kernel())["findings"]
+    found = explained(sync_after_each_kernel(), stages={"fitting": "fit", "none": "absent"})
+    assert found["findings"] == [plain | {"stage": "fitting"}]
+    assert any("matches no kernel" in warning for warning in found["warnings"])
+
+
 def test_a_light_recording_is_refused():
     program = Program()
     program.think(10)
