@@ -1,14 +1,15 @@
 """What a replay does differently from the recording."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from streamscope.analysis.replay.schedule import Floats
 from streamscope.trace.tables import Ints
 
-_no_rows = partial(np.empty, 0, np.int64)
+
+def _no_rows() -> Ints:
+    return np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)

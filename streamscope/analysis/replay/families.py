@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamscope.trace.intervals import Flags
 from streamscope.trace.tables import WORK, Ints
 
 KINDS = len(WORK["kind"].choices)
@@ -15,9 +16,9 @@ _ORDER = _LAUNCH + 2 * KINDS
 _CALLS = _ORDER + (IN_GRAPH + 1) * KINDS
 
 
-def launch(kind: Ints, from_start: Ints) -> Ints:
+def launch(kind: Ints, from_start: Flags | bool) -> Ints:
     """From a call's end, or its start, to the start of its work."""
-    return _LAUNCH + KINDS * from_start + kind
+    return np.asarray(_LAUNCH + KINDS * from_start + kind)
 
 
 def order(before: Ints | int, kind: Ints) -> Ints:

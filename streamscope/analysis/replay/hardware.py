@@ -87,7 +87,7 @@ class Hardware:
         waves = np.where(self._on_sms & (self._waves >= 1), self._waves, 0)
         share = np.floor(waves) / np.maximum(np.ceil(waves), 1)
         on_engine = (self.unit != UNLIMITED) & np.isin((self.unit - 1) % len(_UNITS), (_UPLOADS, _DOWNLOADS))
-        return start + ((end - start) * np.where(on_engine, 1, share)).astype(np.int64)
+        return np.asarray(start + ((end - start) * np.where(on_engine, 1, share)).astype(np.int64))
 
     def _observe_gates(self, rows: Ints, ready: Ints) -> None:
         """Where the next operation got in sooner or later than planned, the recording is right."""

@@ -81,7 +81,7 @@ class Latencies:
             np.arange(len(rows)) * 40503 % _MOST_SAMPLES * counts[self._family[rows]] < _MOST_SAMPLES**2
         ]
         medians = pd.Series(np.maximum(slack[rows], 0)).groupby(self._family[rows]).median()
-        return medians.reindex(range(len(counts))).to_numpy(float, copy=True)
+        return np.array(medians.reindex(range(len(counts))), dtype=np.float64)
 
     def _typical(self, typical: Floats) -> tuple[Ints, Flags]:
         """A family without samples takes after a related one."""
@@ -94,7 +94,7 @@ class Latencies:
         lasts = (program.calls.end - program.calls.start)[program.having("launch")]
         self.call_ns = float(np.median(lasts)) if len(lasts) else _CALL_NS
         typical[[families.QUEUE, families.INSTANT]] = 0
-        from_end, from_start = families.launch(kinds, 0 * kinds), families.launch(kinds, 0 * kinds + 1)
+        from_end, from_start = families.launch(kinds, False), families.launch(kinds, True)
         fill(from_end[:1], _LAUNCH_NS)
         fill(from_end, typical[from_end[0]])
         # Work that starts before its call returns often follows a stall inside the call.
@@ -128,7 +128,7 @@ class Latencies:
         self.trim_of_sync = np.zeros(self._graph.points.calls, np.int64)
         self.free_of_sync = self._trims
         if (self._trims != NONE).any():
-            call = self._graph.points.call_of(self._target)
+            call = self._graph.points.call_of(self._target.astype(np.int64))
             trims = np.flatnonzero((call != NONE) & (self._trims[call] != NONE))
             paid = trims[decides[trims] & (slack[trims] > 2 * typical[trims])]
             self.trim_of_sync[call[paid]] = (slack - typical)[paid]
@@ -138,7 +138,7 @@ class Latencies:
         self.latency[self._rows] = latency
 
     def _ready_times(self, soonest: Ints) -> Ints:
-        """The recorded times, but for work that the hardware held back: that was ready sooner, and in turn."""
+        """The recorded times, but work that the hardware held back was ready sooner, and in turn."""
         ready, held_until = self._graph.recorded.copy(), self.hardware.held_until
         for rows in self.hardware.queues:
             if (held := held_until[rows] != NONE).any():

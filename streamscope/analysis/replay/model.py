@@ -102,5 +102,5 @@ def _processes_take_turns(trace: Trace) -> bool:
         return False
     stream = ints(trace.work, "stream")
     users = [ints(trace.streams, column)[stream] for column in ("device", "process")]
-    spans = trace.work.groupby(users).agg({"start": "min", "end": "max"})  # type: ignore[call-overload]
+    spans = trace.work.groupby(users).agg({"start": "min", "end": "max"})
     return any(covered_twice(times(on_device)) for _, on_device in spans.groupby(level=0))

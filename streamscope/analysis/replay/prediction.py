@@ -21,7 +21,7 @@ _DRIFT = 0.03
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Times are medians over the runs. Where the model does not apply they are None, and `reason` says why."""
+    """Medians over the runs. Where the model does not apply they are None, and `reason` says why."""
 
     label: str
     within: str | None

@@ -36,9 +36,9 @@ class Queues:
         marked = (take(marks, self.call) == 1) & (self.stream != NONE)
         self.is_item = (self.work != NONE) | several | marked
         self.begin = np.where(self.work == NONE, NONE, points.work_start(self.work))
-        self.begin[several | marked] = edges.joins(np.count_nonzero(several | marked))
+        self.begin[several | marked] = edges.joins(int((several | marked).sum()))
         self.done = np.where(self.work == NONE, self.begin, self.begin + 1)
-        self.done[several] = edges.joins(np.count_nonzero(several))
+        self.done[several] = edges.joins(int(several.sum()))
         self.previous, self.next = neighbours(np.where(self.is_item, self.stream, NONE))
         self.previous[~self.is_item] = self.next[~self.is_item] = NONE
 

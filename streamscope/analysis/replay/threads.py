@@ -81,7 +81,7 @@ def add_host_edges(edges: EdgeList, program: Program, steps: Steps) -> Handoffs:
     first = steps.first
     edges.add(Cause.HOST, np.where(first, ORIGIN, np.roll(steps.exit, 1)), steps.entry)
     process = ints(program.trace.threads, "process")[steps.thread]
-    found = [Handoffs(*np.empty((2, 0), np.int64), np.empty(0, bool))]
+    found = [Handoffs(process[:0], process[:0], np.empty(0, bool))]
     for shared in np.flatnonzero(np.bincount(process[first]) > 1):
         rows = np.flatnonzero(process == shared)
         own = Steps(*(column[rows] for column in steps))

@@ -85,7 +85,7 @@ class Waits:
         seeks = self._entries(self._blockers.stream) & (queues.stream != NONE)
         calls = queues.call[seeks]
         unsure = queues.guessed_stream[calls]
-        self.guessed += np.count_nonzero(unsure)
+        self.guessed += int(unsure.sum())
         last = latest_earlier(queues.stream, queues.is_item, seeks)[seeks]
         self._add(calls, take(queues.done, last), np.where(unsure, Trust.GUESS, Trust.RULE))
         if queues.on_blocking.any():
@@ -98,7 +98,7 @@ class Waits:
             return
         fired, unsure = self._queues.awaited_events(self._blockers.event)
         rows = np.flatnonzero(fired != NONE)
-        self.guessed += np.count_nonzero(unsure)
+        self.guessed += int(unsure.sum())
         self._add(self._queues.call[rows], fired[rows], np.where(unsure[rows], Trust.GUESS, Trust.RULE))
 
     def _add_device_waits(self) -> None:

@@ -43,7 +43,7 @@ def _orders(earlier, later):
     return later.api == "cudaDeviceSynchronize" or earlier.stream == later.stream or barrier
 
 
-def run(steps, removed=()):
+def run(steps, removed=()):  # noqa: C901 - meant to be read from top to bottom
     """The start and end, in ticks, of each call and of each step's part on the GPU."""
     calls, begun, done, left = [], {}, {}, {}
     now = resumed = 0
