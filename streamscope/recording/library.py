@@ -13,10 +13,10 @@ FULL_VARIABLE = "STREAMSCOPE_CUPTI_PATH"
 COLLECTOR_VARIABLE = "STREAMSCOPE_COLLECTOR"
 
 
-def collector_path() -> Path:
+def collector_path(library: str = "collector") -> Path:
     # An editable install keeps the library in another folder of the package than the sources.
     for folder in recording.__path__:
-        if (path := Path(folder, "libstreamscope_collector.so")).is_file():
+        if (path := Path(folder, f"libstreamscope_{library}.so")).is_file():
             return path
     if sys.platform != "linux":
         raise StreamscopeError("recording needs Linux; record there, and bring the file here to analyse it")

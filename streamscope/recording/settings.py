@@ -17,12 +17,13 @@ class Settings:
     light: bool = False
     launch_stacks: bool = False
     cupti: Path | None = None
+    injected: str = "collector"  # which of the libraries in collector/CMakeLists.txt
 
     def variables(self, spool_folder: Path) -> dict[str, str]:
         """Raises StreamscopeError where this machine cannot record like this."""
         if library.SPOOL_VARIABLE in os.environ:
             raise StreamscopeError("this process is being recorded already; keep one of the two recordings")
-        collector = str(library.collector_path())
+        collector = str(library.collector_path(self.injected))
         variables = {
             library.SPOOL_VARIABLE: str(spool_folder),
             library.COLLECTOR_VARIABLE: collector,

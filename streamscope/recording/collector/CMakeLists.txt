@@ -15,12 +15,10 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_CXX_COMPILER)
 endif()
 enable_language(CXX)
 
-add_library(collector MODULE
-  activity.cpp api_calls.cpp call_sites.cpp entry_points.cpp native_stacks.cpp nvtx.cpp python_frames.cpp
-  ranges.cpp session.cpp spool.cpp stage_timer.cpp tracer.cpp)
-set_target_properties(collector PROPERTIES
-  OUTPUT_NAME streamscope_collector
-  CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 find_package(Python COMPONENTS Interpreter REQUIRED)
 foreach(package cuda_cupti cuda_runtime cuda_nvcc nvtx)
@@ -30,15 +28,26 @@ foreach(package cuda_cupti cuda_runtime cuda_nvcc nvtx)
   if(failed)
     message(FATAL_ERROR "The headers of nvidia.${package} are missing: see build-system in pyproject.toml")
   endif()
-  target_include_directories(collector SYSTEM PRIVATE "${folder}/include")
+  include_directories(SYSTEM "${folder}/include")
 endforeach()
+include_directories(.)
+add_compile_definitions(NVTX_NO_IMPL)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${STREAMSCOPE_WERROR}>:-Werror>)
 
-target_compile_definitions(collector PRIVATE NVTX_NO_IMPL)
-target_compile_options(collector PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${STREAMSCOPE_WERROR}>:-Werror>)
-target_link_libraries(collector PRIVATE dl pthread)
-# The host may carry an older C++ library than ours, and may dlclose us while our thread runs.
-target_link_options(collector PRIVATE
-  -static-libstdc++ -static-libgcc LINKER:-z,nodelete LINKER:-z,defs
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+add_library(session OBJECT
+  activity.cpp api_calls.cpp call_sites.cpp cupti_library.cpp entry_points.cpp native_stacks.cpp nvtx.cpp
+  python_frames.cpp ranges.cpp session.cpp spool.cpp stage_timer.cpp tracer.cpp)
 
-install(TARGETS collector LIBRARY DESTINATION streamscope/recording)
+# Each library adds its own InitializeInjection to the session, so that `record` loads no code that
+# changes a program's behaviour.
+function(add_injected_library name)
+  add_library(streamscope_${name} MODULE ${ARGN})
+  target_link_libraries(streamscope_${name} PRIVATE session dl pthread)
+  # The host may carry an older C++ library than ours, and may dlclose us while our thread runs.
+  target_link_options(streamscope_${name} PRIVATE
+    -static-libstdc++ -static-libgcc LINKER:-z,nodelete LINKER:-z,defs
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  install(TARGETS streamscope_${name} LIBRARY DESTINATION streamscope/recording)
+endfunction()
+
+add_injected_library(collector inject_tracer.cpp)

@@ -38,27 +38,8 @@ constexpr char kAlsoBlocks[] =
     " HostRegister HostUnregister MemHostRegister MemHostUnregister MemPoolTrimTo MemCreate MemRelease MemMap"
     " MemUnmap ArrayCreate Array3DCreate ArrayDestroy ";
 
-bool listed(const char* list, const std::string& name) { return strstr(list, (" " + name + " ").c_str()); }
-
 bool mentions(const std::string& name, std::initializer_list<const char*> words) {
   return std::any_of(words.begin(), words.end(), [&](auto word) { return name.find(word) != name.npos; });
-}
-
-// "__cudaLaunchKernel_ptsz_v13000" gives "LaunchKernel".
-std::string bare_name(std::string name) {
-  name.erase(0, name.find_first_not_of("_cuda"));
-  return name.substr(0, name.find('_'));
-}
-
-template <class Value>
-Value slot(const CUpti_CallbackData& data, int index) {
-  Value value;
-  memcpy(&value, static_cast<const uint64_t*>(data.functionParams) + index, sizeof value);
-  return value;
-}
-
-int status_of(const CUpti_CallbackData& data) {
-  return data.functionReturnValue ? *static_cast<const int*>(data.functionReturnValue) : kNone;
 }
 
 struct CallInProgress {
@@ -73,14 +54,11 @@ thread_local CallInProgress in_progress;
 void ApiCalls::enable(CUpti_SubscriberHandle subscriber) {
   for (CUpti_CallbackDomain domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
     auto& functions = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_;
-    for (CUpti_CallbackId id = 1; id < kMostFunctions; id++) {
-      const char* full_name = nullptr;
-      if (cupti_.callback_name(domain, id, &full_name) != CUPTI_SUCCESS || !full_name) continue;
-      std::string name = bare_name(full_name);
-      if (listed(kIgnored, name)) continue;
-      classify(functions[id], name, mentions(full_name, {"_ptsz", "_ptds"}));
+    cupti_.for_each_function(domain, [&](CUpti_CallbackId id, const std::string& name, bool per_thread_stream) {
+      if (listed(kIgnored, name)) return;
+      classify(functions[id], name, per_thread_stream);
       cupti_.enable_callback(1, subscriber, domain, id);
-    }
+    });
   }
   enabled_ = true;
 }

@@ -34,7 +34,6 @@ class ApiCalls {
     bool wants_site = false, makes_work = false, per_thread_stream = false, ends_context = false;
     std::atomic<TextId> name{0};
   };
-  static constexpr CUpti_CallbackId kMostFunctions = 2048;
 
   void classify(Function& function, const std::string& name, bool per_thread_stream) const;
   void begin(Call& call, Function& function, const CUpti_CallbackData& data);

@@ -1,4 +1,4 @@
-// What the driver and recording/library.py call. NVTX's entry point is in nvtx.cpp.
+// What recording/library.py calls.
 #include "driver.h"
 #include "ranges.h"
 #include "session.h"
@@ -24,15 +24,6 @@ void wait_for_gpus() {
 }
 
 }  // namespace
-
-// Called by the driver from inside cuInit, so it makes no CUDA call.
-STREAMSCOPE_EXPORT int InitializeInjection() {
-  guarded([] {
-    Session* session = Session::active();
-    if (session && !session->options.cupti.empty()) session->tracer.start(false);
-  });
-  return 1;
-}
 
 // Starts recording this process as the environment says. Returns 0 if it is not being traced as asked.
 STREAMSCOPE_EXPORT int streamscope_start() {

@@ -7,7 +7,6 @@ namespace {
 
 // A buffer is only handed over once all its work has ended, so a small one loses less in a crash.
 constexpr size_t kBufferBytes = 1 << 20;
-constexpr uint32_t kOldestVersion = 26;  // 12.8
 constexpr CUpti_ActivityKind kResources[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
                                              CUPTI_ACTIVITY_KIND_STREAM};
 constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -20,9 +19,7 @@ Tracer::Tracer(Session& session) : session_(session), activity_(cupti_, session.
 bool Tracer::start(bool late) {
   if (tried_.exchange(true)) return running_;
   // Subscribing comes first: if another client holds CUPTI, we must not disturb its settings.
-  if (!open_library() || !succeeded(cupti_.subscribe(&subscriber_, on_callback, this), "cuptiSubscribe")) {
-    return false;
-  }
+  if (!cupti_.attach(session_, &subscriber_, on_callback, this)) return false;
   bool ready = succeeded(cupti_.register_clock([]() -> uint64_t { return now_ns(); }), "setting the clock") &&
                succeeded(cupti_.register_buffers(on_buffer_wanted, on_buffer_full), "registering buffers");
   for (auto kind : kResources) {
@@ -39,25 +36,6 @@ bool Tracer::start(bool late) {
   atexit([] {
     if (Session* session = running_session()) guarded([&] { session->tracer.stop(true); });
   });
-  return true;
-}
-
-// Two copies of CUPTI cannot both attach to the driver, so one that the program has loaded comes first.
-bool Tracer::open_library() {
-  uint32_t version = 0;
-  auto usable = [&](const char* name, int flags) {
-    return cupti_.load(dlopen(name, RTLD_NOW | flags)) && cupti_.version(&version) == CUPTI_SUCCESS &&
-           version >= kOldestVersion;
-  };
-  const Options& options = session_.options;
-  bool loaded = !options.cupti_forced &&
-                (usable("libcupti.so.13", RTLD_NOLOAD) || usable("libcupti.so.12", RTLD_NOLOAD));
-  if (!loaded && !usable(options.cupti.c_str(), 0)) {
-    const char* error = dlerror();
-    session_.spool.note(NoteKind::CuptiFailure, -1, error ? error : options.cupti + " is older than 12.8");
-    return false;
-  }
-  session_.spool.note(NoteKind::Cupti, version);
   return true;
 }
 

@@ -23,7 +23,6 @@ class Tracer {
   void stop(bool exiting);
 
  private:
-  bool open_library();
   bool succeeded(CUptiResult result, const char* what);
   void flush(uint32_t flags);
   static void on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records);

@@ -1,0 +1,14 @@
+#include "session.h"
+
+namespace streamscope {
+
+// Called by the driver from inside cuInit, so it makes no CUDA call.
+STREAMSCOPE_EXPORT int InitializeInjection() {
+  guarded([] {
+    Session* session = Session::active();
+    if (session && !session->options.cupti.empty()) session->tracer.start(false);
+  });
+  return 1;
+}
+
+}  // namespace streamscope
