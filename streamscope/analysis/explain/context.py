@@ -26,7 +26,6 @@ class Context:
     def __init__(self, model: Model, selection: Selection) -> None:
         trace = model.trace
         self.trace, self.model, self.selection, self.within = trace, model, selection, selection.within
-        self._narrowed: dict[str, Context] = {}
         self.places = Places(trace, selection.hide)
         self.api, self.api_names = codes(trace.calls, "name"), labels(trace.calls, "name")
         self.thread, self.calls = ints(trace.calls, "thread"), times(trace.calls)
@@ -37,13 +36,6 @@ class Context:
         self.is_copy = self.has_role("async_copy", "blocking_copy")
         self.is_sync = self.has_role("stream_sync", "event_sync", "device_sync")
         self.can_hold_up: Flags = model.waits | self.is_sync | (self.activity <= Activity.PAGEABLE_COPY)
-
-    def narrowed(self, within: str) -> "Context":
-        if within not in self._narrowed:
-            self._narrowed[within] = Context(
-                Model(self.trace, within), replace(self.selection, within=within)
-            )
-        return self._narrowed[within]
 
     def apis_of(self, calls: Ints) -> tuple[str, ...]:
         """In order of first use."""

@@ -93,7 +93,7 @@ def _by_time_blocked(found: Diagnosis, context: Context, suspects: Sequence[Susp
     blocking = [suspect for suspect in suspects if suspect.blocked_ns > context.least_ns]
     listed = blocking[: most_trials(context)]
     findings = [
-        describe(context, one, fixes.flags(fixes.request_for(context, one), context)) for one in listed
+        describe(context, one, fixes.flags(fixes.request_for(context, one), context.within)) for one in listed
     ]
     warnings = [*found.warnings, f"no gain is predicted: {found.obstacle}"]
     found = replace(found, findings=tuple(findings), path=found.path.iloc[:0], warnings=warnings)
@@ -146,7 +146,7 @@ def _joint_flags(context: Context, trials: Sequence[Trial]) -> tuple[str, ...] |
     return (
         None
         if (differ & (context.can_hold_up | context.model.barriers)).any()
-        else fixes.flags(request, context)
+        else fixes.flags(request, context.within)
     )
 
 

@@ -47,9 +47,9 @@ def rivals(context: Context, suspect: Suspect) -> Flags:
     return others & context.can_hold_up
 
 
-def flags(request: Request, context: Context) -> tuple[str, ...]:
+def flags(request: Request, within: str | None) -> tuple[str, ...]:
     options = [
-        *(("--within", name) for name in [context.within] if name is not None),
+        *(("--within", name) for name in [within] if name is not None),
         *(("--remove", ",".join(apis)) for apis in [request.remove] if apis),
         *(("--no-wait", ",".join(apis)) for apis in [request.no_wait] if apis),
         *([("--no-default-stream",)] if request.no_default_stream else []),

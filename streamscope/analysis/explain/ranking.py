@@ -17,6 +17,7 @@ from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.outcome import Replay
 from streamscope.analysis.replay.request import Request, resolve
+from streamscope.analysis.replay.scope import Scope
 from streamscope.trace.tables import NONE
 
 _LOOKS_COSTLY = 0.02
@@ -100,20 +101,13 @@ def _try(context: Context, suspect: Suspect) -> Trial:
     change, _ = resolve(model, request)
     fixed = model.replay(change)
     gain = model.baseline.time_ns - fixed.time_ns
-    finding = describe(context, suspect, fixes.flags(request, context))
+    finding = describe(context, suspect, fixes.flags(request, context.within))
     cautions = [finding.caution]
     others = fixes.rivals(context, suspect) & fixes.touched(change, len(context.api))
     if suspect.kind != "default_stream" and others.any():
         cautions.append(f"The gain includes {others.sum():,} other calls that no flag can tell from these.")
-    finding = replace(
-        finding,
-        gain_ns=gain,
-        evidence=evidence(
-            context, suspect, fixed, gains=gain > max(context.least_ns, 0.1 * suspect.blocked_ns)
-        ),
-        caution=" ".join(filter(None, cautions)) or None,
-    )
-    return Trial(finding, request, change, context.within)
+    finding = replace(finding, caution=" ".join(filter(None, cautions)) or None)
+    return Trial(_with_gain(context, suspect, finding, fixed, gain), request, change, context.within)
 
 
 def _by_stage(context: Context, suspect: Suspect, whole: Trial) -> list[Trial]:
@@ -134,12 +128,31 @@ def _by_stage(context: Context, suspect: Suspect, whole: Trial) -> list[Trial]:
         calls, stage = suspect.calls[positions], stages[positions[0]]
         blocked_ns = int(context.blocked_ns[calls].sum())
         if stage != NONE and blocked_ns > least:
-            narrow = context.narrowed(names[stage])
             part = Suspect(suspect.kind, calls, blocked_ns, stage=names[stage])
-            if not fixes.rivals(narrow, part).any():
-                parts.append(_try(narrow, part))
+            parts += _in_stage(context, part, whole)
     gained = sum(part.gain_ns for part in parts)
     return parts if _ADDS_UP * whole.gain_ns <= gained <= whole.gain_ns / _ADDS_UP else [whole]
+
+
+def _in_stage(context: Context, part: Suspect, whole: Trial) -> list[Trial]:
+    """As `whatif --within STAGE` would have it, unless that takes in other calls too."""
+    model, scope = context.model, Scope(context.trace, part.stage)
+    others = context.has_api(whole.finding.apis) & scope.calls & context.can_hold_up
+    others[part.calls] = False
+    if others.any():
+        return []
+    remove, no_wait = (rows[scope.calls[rows]] for rows in (whole.change.remove, whole.change.no_wait))
+    change = Change(remove=remove, no_wait=no_wait)
+    before, fixed = model.baseline, model.replay(change)
+    gain = scope.windows(before.ranges, before.work).length - scope.windows(fixed.ranges, fixed.work).length
+    request = fixes.request_for(context, part)
+    finding = describe(context, part, fixes.flags(request, part.stage))
+    return [Trial(_with_gain(context, part, finding, fixed, gain), request, change, part.stage)]
+
+
+def _with_gain(context: Context, suspect: Suspect, finding: Finding, fixed: Replay, gain: int) -> Finding:
+    gains = gain > max(context.least_ns, 0.1 * suspect.blocked_ns)
+    return replace(finding, gain_ns=gain, evidence=evidence(context, suspect, fixed, gains))
 
 
 def _with_covering_waits(model: Model, trials: list[Trial], least: float) -> list[Trial]:
