@@ -18,6 +18,7 @@ from streamscope.trace.counter_names import COUNTER_UNITS
 from streamscope.trace.model import Trace, process_labels
 
 _MAIN_COUNTERS = ("sm", "sm_active", "enc", "dec")
+_MOST_STAGE_LANES = 12  # more would push the streams out of sight, so they start collapsed
 _COUNTER_ORDER = list(dict.fromkeys([*_MAIN_COUNTERS, *COUNTER_UNITS]))
 
 
@@ -50,7 +51,9 @@ class Rows:
                 ]
             title = label if key in (None, label) or len(keys) == 1 else f"{label} ({key})"
             note, host = " · ".join(notes), list(self._host_rows(process))
-            yield _group(label, title, note, host)
+            deep = [row for row in host[:1] if len(self._lanes.get(process, ())) > _MOST_STAGE_LANES]
+            yield _group(label, f"{label}: stages", "", deep, collapsed=True)
+            yield _group(label, title, note, host[len(deep) :])
             for device, facts in enumerate(trace.facts.devices):
                 streams = list(self._stream_rows(process, device))
                 yield _group(label, f"{label} on {facts.label}", "" if host else note, streams)

@@ -7,7 +7,7 @@ from streamscope.report import comparison_cells as cells
 from streamscope.report.summary_tables import Json
 from streamscope.report.terminal import format_duration, format_value
 
-_MOST = 0.5
+_NEAR = 0.5  # a stage whose change is far more than the total's was offset by others
 _LITTLE_OVERLAP = 0.01
 
 
@@ -57,7 +57,7 @@ def _place(total: Row, rows: list[Row]) -> str:
     stages = [row for row in rows if row.group == "stage"]
     shares = {row: (row.diff or 0) / (total.diff or 1) for row in stages if len(stages) > 1}
     place = None
-    while inner := [row for row, share in shares.items() if row.parent == place and share > _MOST]:
+    while inner := [row for row, share in shares.items() if row.parent == place and abs(share - 1) < _NEAR]:
         largest = max(inner, key=shares.__getitem__)
         place = largest.name
         del shares[largest]

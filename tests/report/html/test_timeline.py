@@ -214,3 +214,14 @@ def test_made_stages_and_each_process_and_device_get_rows(show):
     assert groups == ["app#1 (process1)", "app#1 on gpu0", "app#2 on gpu1", "gpu0", "gpu1"]
     assert report.click("stages", 0.5)["title"] == "fit"
     assert report.click("stream1", 0.5)["Call site"] == "fit.cu:8 in fit_tracks"
+
+
+def test_deeply_nested_stages_start_collapsed_and_open_from_the_table(show):
+    trace = TraceBuilder()
+    for depth in range(13):
+        trace.range(f"level{depth}", depth, 1000 - depth)
+    trace.work("k", 100, 200)
+    report = show([trace.build()])
+    assert report.rows() == ["stream1", "streams at work"]
+    report.page.get_by_role("button", name="level1", exact=True).click()
+    assert report.rows()[0] == "stages"

@@ -56,7 +56,8 @@ async function showFinding(panel, finding) {
 
 /** The shortest stage instance of a call's process that holds its start. @param {Run} run @param {number} id */
 function stageAround(run, id) {
-  const lanes = run.laneOf(id).row.group.rows.find((row) => row.kind === "stages")?.lanes ?? [];
+  const { key } = run.laneOf(id).row.group;
+  const lanes = run.rows.find((row) => row.kind === "stages" && row.group.key === key)?.lanes ?? [];
   const [stage] = lanes
     .flatMap(({ all }) => all.ids[all.spans.nearest(run.start[id], 0)] ?? [])
     .sort((a, b) => run.end[a] - run.start[a] - (run.end[b] - run.start[b]));
