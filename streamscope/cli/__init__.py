@@ -19,6 +19,7 @@ _COMMANDS = (
     "explain",
     "export",
     "ab",
+    "sweep",
     "workload",
     "demo",
     "doctor",

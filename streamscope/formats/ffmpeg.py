@@ -15,6 +15,7 @@ _STATS = re.compile(r"frame=\s*\d+\s+fps=", re.IGNORECASE)
 _BLOCK_END = re.compile(r"^[ \t]*progress ?= ?(continue|end)\b", re.MULTILINE | re.IGNORECASE)
 _FIGURE = re.compile(r"\b(frame|fps|speed) ?=\s*([^\s=]*)(?!\S)", re.IGNORECASE)
 _LAST_STATS = re.compile(r"\bL(?:size|q)=", re.IGNORECASE)
+_FRAME_COUNT = re.compile(r"\s*frame=\s*(\d{1,15})(\s+fps=|\s*$)")
 _ENCODER = re.compile(r"Stream #\d+:\d+.{0,200} -> \w+ \((\w+)\)\)")
 _ABORTED = re.compile(r"Conversion failed!|received signal \d")
 _METRICS: dict[str, tuple[str, str, Better]] = {
@@ -118,3 +119,9 @@ def _facts(run: _Run, cut_short: bool) -> Facts:
         complete=complete,
         warnings=tuple(warnings),
     )
+
+
+def frames_so_far(line: str) -> int | None:
+    """The count in a stats line, or in the frame= line of a -progress block."""
+    found = _FRAME_COUNT.match(line)
+    return int(found[1]) if found else None

@@ -60,7 +60,7 @@ def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
     warnings = [*lost, *noted, *symbol_warnings, *seen.samples.warnings, *sharing_warnings]
     facts = Facts(
         mode="light" if seen.light else "full",
-        command=tuple(map(_shareable, seen.command)),
+        command=tuple(map(shareable, seen.command)),
         exit_status=seen.exit_status,
         started=datetime.fromtimestamp(seen.epoch_ns // 10**9, UTC).isoformat(),
         wall_ns=seen.end - seen.start,
@@ -72,7 +72,7 @@ def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
         environment=_kept_environment(),
         untimed=sum(part.untimed for part in read),
         complete=not lost,
-        warnings=tuple(dict.fromkeys(map(_shareable, warnings))),
+        warnings=tuple(dict.fromkeys(map(shareable, warnings))),
     )
     return Trace(facts=facts, origin_ns=seen.epoch_ns, **whole)
 
@@ -125,13 +125,13 @@ def _sharing(
 
 def _kept_environment() -> dict[str, str]:
     return {
-        _shareable(name): _shareable(value)
+        shareable(name): shareable(value)
         for name, value in sorted(os.environ.items())
         if _KEPT_VARIABLES.fullmatch(name) and not _SECRET_VARIABLES.search(name)
     }
 
 
-def _shareable(text: str) -> str:
+def shareable(text: str) -> str:
     """Valid Unicode, with the home folder, which names the user, written as ~."""
     home = os.environ.get("HOME", "")
     if len(Path(home).parts) > 1:
@@ -140,8 +140,8 @@ def _shareable(text: str) -> str:
 
 
 def _with_shareable_paths(frames: pd.DataFrame) -> pd.DataFrame:
-    def shareable(column: str) -> "pd.Categorical[str]":
+    def paths_of(column: str) -> "pd.Categorical[str]":
         paths = frames[column].cat
-        return text_from_codes(paths.codes, [_shareable(path) for path in paths.categories])
+        return text_from_codes(paths.codes, [shareable(path) for path in paths.categories])
 
-    return make_table(tables.FRAMES, **{**frames, "file": shareable("file"), "module": shareable("module")})
+    return make_table(tables.FRAMES, **{**frames, "file": paths_of("file"), "module": paths_of("module")})

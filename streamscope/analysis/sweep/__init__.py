@@ -1,0 +1,1 @@
+"""Reads a sweep: the figures of each point, and what limits each curve."""

@@ -1,0 +1,107 @@
+"""A sweep's file as curves of points, each with its verdict."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from streamscope.analysis.sweep.points import Point, read_point, read_syncs
+from streamscope.analysis.sweep.verdict import Capacity, Verdict, capacity, judge
+from streamscope.errors import StreamscopeError
+from streamscope.trace.facts import Facts
+from streamscope.trace.model import Recording, Trace
+from streamscope.trace.sweep_labels import UNITS, SweepLabels
+
+_Runs = dict[str, tuple[Trace, SweepLabels]]  # of one point, by pass
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    unit: str
+    points: tuple[Point, ...]
+    verdict: Verdict
+    capacity: Capacity | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    label: str
+    curves: tuple[Curve, ...]
+    facts: tuple[Facts, ...]  # of the untraced runs
+    warnings: tuple[str, ...]
+
+
+def is_sweep(loaded: object) -> bool:
+    return isinstance(loaded, Recording) and any("sweep" in run.facts.labels for run in loaded.runs)
+
+
+def point_name(curve: str, sessions: int) -> str:
+    return f"{curve}{', ' if curve else ''}{sessions} session{'' if sessions == 1 else 's'}"
+
+
+def read_sweep(recording: Recording, hide: Sequence[str] = ()) -> Sweep:
+    by_curve = defaultdict[str, dict[int, _Runs]](dict)
+    for run in recording.runs:
+        labels = SweepLabels.of(run.facts, recording.label)
+        runs = by_curve[labels.curve].setdefault(labels.sessions, {})
+        if labels.sweep in runs:
+            raise StreamscopeError(
+                f"{recording.label}: holds several sweeps, which only compare pools; name one of them"
+            )
+        runs[labels.sweep] = run, labels
+    points = {point_name(c, n): runs for c, counts in by_curve.items() for n, runs in counts.items()}
+    if lacking := [name for name, runs in points.items() if "untraced" not in runs]:
+        raise StreamscopeError(f"{recording.label}: lacks the untraced run of {lacking[0]}; sweep again")
+    curves = tuple(_curve(name, [c[n] for n in sorted(c)], hide) for name, c in by_curve.items())
+    facts = tuple(runs["untraced"][0].facts for runs in points.values())
+    return Sweep(recording.label, curves, facts, (*_failures(curves), *_warnings(points)))
+
+
+def _curve(name: str, runs: Sequence[_Runs], hide: Sequence[str]) -> Curve:
+    points = [
+        replace(
+            read_point(*one["untraced"]), syncs=read_syncs(*one["traced"], hide) if "traced" in one else None
+        )
+        for one in runs
+    ]
+    labels = next(
+        (one["untraced"][1] for one in runs if not one["untraced"][1].failure), runs[0]["untraced"][1]
+    )
+    points = [
+        Point(point.sessions, failure=f"its throughput is in {UNITS[method]}, unlike that of the others")
+        if point.total and (method := one["untraced"][1].method) != labels.method
+        else point
+        for point, one in zip(points, runs, strict=True)
+    ]
+    alone = points[0].total if points[0].sessions == 1 and not labels.paced else None
+    points = [replace(p, scaling=p.total / alone) if p.total and alone else p for p in points]
+    # Under -re, the fewest sessions show the input's own rate, unless even they fall behind.
+    target = labels.target_fps or (points[0].per_session if labels.paced else None)
+    verdict = Verdict("paced") if labels.paced else judge(points)
+    return Curve(
+        name, UNITS[labels.method], tuple(points), verdict, capacity(points, target) if target else None
+    )
+
+
+def _failures(curves: Sequence[Curve]) -> Iterator[str]:
+    for curve in curves:
+        for point in curve.points:
+            if point.failure:
+                yield f"{point_name(curve.name, point.sessions)}: failed, so off the curve: {point.failure}"
+
+
+def _warnings(points: dict[str, _Runs]) -> Iterator[str]:
+    """Each once, with the points that it concerns unless it concerns all that were measured."""
+    concerned = defaultdict[str, list[str]](list)
+    for name, runs in points.items():
+        texts = [text for run, _ in runs.values() for text in run.facts.warnings]
+        run, labels = runs["untraced"]
+        if run.facts.gpu_shared:
+            texts.append("another process used the GPU, and counts in its engine use")
+        if labels.paced and not labels.target_fps:
+            texts.append("the rate to keep up with is that of the fewest sessions; --target-fps sets another")
+        for text in dict.fromkeys(texts):
+            concerned[text].append(name)
+    measured = {name for name, runs in points.items() if not runs["untraced"][1].failure}
+    for text, names in concerned.items():
+        yield text if measured <= set(names) else f"{text} (at {'; '.join(names)})"

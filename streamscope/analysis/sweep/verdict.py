@@ -1,0 +1,75 @@
+"""Tells a full engine from sessions that stall each other, and how many sessions keep up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from streamscope.analysis.sweep.points import ENGINES, Point, Sync
+
+FULL_PERCENT = 90
+_FALL = 0.9  # a total below this share of an earlier one has fallen; one run per point shows no less
+_SCALES = 0.5  # the last added sessions brought at least this share of what they would have alone
+_KEEPS_UP = 0.98  # frames arrive whole, so a paced session measures a little above or below its rate
+
+Kind = Literal["scales", "saturation", "contention", "plateau", "falls", "paced", "unknown"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`before` and `at` are the two points that show it."""
+
+    kind: Kind
+    before: Point | None = None
+    at: Point | None = None
+    engine: str | None = None  # the full one
+    sync: Sync | None = None  # the one that blocks longest
+
+
+@dataclass(frozen=True)
+class Capacity:
+    target: float
+    sessions: int  # the most that were tried and kept up, with all fewer doing so too
+    first_behind: Point | None
+
+
+def judge(points: Sequence[Point]) -> Verdict:
+    good = [point for point in points if point.total]
+    if len(good) < 2:
+        return Verdict("unknown")
+    previous, last = good[-2:]
+    peak = max(good, key=_total)
+    fallen = [p for p in good if p.sessions > peak.sessions and _total(p) < _FALL * _total(peak)]
+    if stalled := [point for point in fallen if point.engines and not _full_engine(point)]:
+        worst = min(stalled, key=_total)
+        # Where an engine was full at the peak, it is still the stall that took the total below that.
+        return Verdict("contention", peak, worst, sync=next(iter(worst.syncs or ()), None))
+    if engine := _full_engine(last):
+        return Verdict("saturation", good[0], next(p for p in good if _full_engine(p) == engine), engine)
+    if fallen:
+        return Verdict("falls", peak, min(fallen, key=_total))
+    gain = (_total(last) - _total(previous)) / (last.sessions - previous.sessions)
+    if gain >= _SCALES * _total(good[0]) / good[0].sessions:
+        return Verdict("scales", good[0], last)
+    knee = next(point for point in good if _total(point) >= _FALL * _total(peak))
+    return Verdict("plateau", knee, last, sync=next(iter(last.syncs or ()), None))
+
+
+def capacity(points: Sequence[Point], target: float) -> Capacity:
+    most = 0
+    for point in points:
+        if (point.slowest or 0) < _KEEPS_UP * target:
+            return Capacity(target, most, point)
+        most = point.sessions
+    return Capacity(target, most, None)
+
+
+def _total(point: Point) -> float:
+    return point.total or 0
+
+
+def _full_engine(point: Point) -> str | None:
+    """NVML's `sm` is the time with any kernel running, which time-slicing alone can fill."""
+    use = {name: point.engines.get(name, 0) for name in ENGINES}
+    use["sm"] = point.engines.get("sm_active", use["sm"])
+    fullest = max(use, key=lambda name: use[name])
+    return fullest if use[fullest] >= FULL_PERCENT else None

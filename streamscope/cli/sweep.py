@@ -1,0 +1,100 @@
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamscope.cli.output import force_option, json_option, print_json, tell, warn
+from streamscope.errors import StreamscopeError
+
+if TYPE_CHECKING:
+    from streamscope.analysis.sweep.curves import Sweep
+
+
+def _positive(text: str) -> float:
+    value = float(text)
+    if not (math.isfinite(value) and 0.001 <= value <= 1e9):
+        raise ValueError(f"{text} is not a number from 0.001 to 1e9")
+    return value
+
+
+@click.command("sweep", context_settings={"allow_interspersed_args": False})
+@click.option("--sessions", required=True, metavar="N,N...", help="How many copies to run together.")
+@click.option(
+    "--duration",
+    type=_positive,
+    default="20",
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to measure each point, once all its sessions are producing.",
+)
+@click.option("--vary", multiple=True, metavar="NAME=A,B", help="Fill {NAME} with each value: a curve each.")
+@click.option("--throughput", metavar="REGEX", help="Its first group is the rate that a session prints.")
+@click.option("--target-fps", type=_positive, metavar="FPS", help="Find the most sessions that keep up.")
+@click.option("--timeout", type=_positive, metavar="SECONDS", help="End the whole sweep after this long.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    default="sweep.json",
+    show_default=True,
+    help="The file for summary, compare and report. A name ending in .gz compresses it.",
+)
+@force_option
+@json_option
+@click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+def command(
+    sessions: str,
+    duration: float,
+    vary: tuple[str, ...],
+    throughput: str | None,
+    target_fps: float | None,
+    timeout: float | None,
+    output: Path,
+    force: bool,
+    as_json: bool,
+    program: tuple[str, ...],
+) -> None:
+    """Run several copies of a command together, and say what limits their throughput.
+
+    {i} in the command is the copy's number, from 0.
+    """
+    from streamscope.analysis.sweep.curves import read_sweep
+    from streamscope.experiment.sweep.plan import make_plan
+    from streamscope.experiment.sweep.runner import Sweeper
+    from streamscope.files import check_not_input, check_writable
+    from streamscope.recording.process import Launcher
+    from streamscope.trace.model import Recording
+    from streamscope.trace.storage import write_runs
+
+    plan = make_plan(program, sessions, vary, duration, throughput, target_fps)
+    check_not_input(output, {Path(word) for point in plan.points for one in point.commands for word in one})
+    check_writable(output, overwrite=force)
+    for note in plan.notes:
+        tell(note)
+    with Launcher() as launcher:
+        sweeper = Sweeper(plan, launcher, timeout)
+        sweeper.run(tell)
+        if measured := any(run.facts.metrics for run in sweeper.runs):
+            write_runs(sweeper.runs, output)
+    if sweeper.runs:
+        show_sweep(read_sweep(Recording(tuple(sweeper.runs), str(output))), as_json)
+    if measured:
+        tell(f"wrote {output}")
+    elif sweeper.status:
+        tell(f"{output} was not written: the sweep was ended before any point was measured")
+    else:
+        raise StreamscopeError(f"{output} was not written: every point failed; make one session run first")
+    raise SystemExit(sweeper.status)
+
+
+def show_sweep(sweep: "Sweep", as_json: bool) -> None:
+    from streamscope.report.sweep_text import print_sweep
+    from streamscope.report.sweep_words import sweep_json
+    from streamscope.report.terminal import make_console
+
+    if as_json:
+        print_json(sweep_json(sweep))
+    else:
+        print_sweep(make_console(), sweep)
+    warn(sweep.warnings)

@@ -1,0 +1,64 @@
+"""Reads what a session prints: its progress, and its last lines."""
+
+import math
+import re
+from collections import deque
+
+from streamscope.formats.ffmpeg import frames_so_far
+
+_KEPT_LINES, _LONGEST_LINE = 8, 4096
+_LINE_END = re.compile(rb"[\r\n]")
+_PROGRESS_FIELD = re.compile(
+    r"(fps|stream_\w+|bitrate|total_size|out_time\w*|dup_frames|drop_frames|speed|progress)=\s*\S*\s*$"
+)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_SESSION_CAP = re.compile(r"out of memory \(10\)")
+
+
+class Output:
+    """`values` are frames so far, or with a pattern the rates that it found. `times` are their arrivals."""
+
+    def __init__(self, pattern: re.Pattern[str] | None) -> None:
+        self.times: list[int] = []
+        self.values: list[float] = []
+        self.last_lines = deque[str](maxlen=_KEPT_LINES)
+        self.decode_only = self.hit_session_cap = False
+        self._pattern = pattern
+        self._unfinished: dict[int, bytes] = {}
+        self._last_count = 0
+
+    def feed(self, pipe: int, data: bytes, now: int) -> None:
+        """No data means that the pipe has closed."""
+        *lines, rest = _LINE_END.split(self._unfinished.get(pipe, b"") + (data or b"\n"))
+        self._unfinished[pipe] = rest[-_LONGEST_LINE:]
+        for line in lines:
+            if line.strip() and b"\0" not in line:
+                self._read(line[:_LONGEST_LINE].decode(errors="replace"), now)
+
+    def _read(self, line: str, now: int) -> None:
+        count = frames_so_far(line)
+        if self._pattern:
+            if (found := self._pattern.search(line)) and (rate := _rate(found[1] or "")):
+                self._report(rate, now)
+        elif count:
+            # A script that runs ffmpeg on one clip after another starts again from nothing.
+            gained = count - self._last_count if count >= self._last_count else count
+            self._report(gained + (self.values[-1] if self.values else 0), now)
+            self._last_count = count
+        if count is None and not _PROGRESS_FIELD.match(line):
+            self.last_lines.append(line.rstrip())
+            self.decode_only |= "decode only" in line.lower()
+            self.hit_session_cap |= bool(_SESSION_CAP.search(line))
+
+    def _report(self, value: float, now: int) -> None:
+        self.times.append(now)
+        self.values.append(value)
+
+
+def _rate(text: str) -> float | None:
+    """1,234 is over a thousand, and 12,5 has a decimal comma."""
+    try:
+        rate = float(text.replace(",", "" if _GROUPED.fullmatch(text.strip()) else "."))
+    except ValueError:
+        return None
+    return rate if math.isfinite(rate) and rate > 0 else None

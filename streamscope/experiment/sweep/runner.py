@@ -1,0 +1,169 @@
+"""Runs each point twice: untraced for its throughput, then briefly traced for its syncs."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from streamscope.errors import StreamscopeError
+from streamscope.experiment.sweep.cropping import crop
+from streamscope.experiment.sweep.plan import Plan, Point
+from streamscope.experiment.sweep.sessions import Session, Sessions
+from streamscope.experiment.sweep.throughput import Failure, Meter, Throughput
+from streamscope.recording.assembly import Observation, assemble, shareable
+from streamscope.recording.observer import observing, why_nothing_was_seen
+from streamscope.recording.process import SIGNAL_STATUS, Launcher
+from streamscope.recording.sampler import Sampler
+from streamscope.recording.settings import Settings
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace.facts import OwnMetric
+from streamscope.trace.model import Trace
+from streamscope.trace.sweep_labels import THROUGHPUT, UNITS, SweepLabels, session_name
+
+TIMEOUT_STATUS = 124  # as timeout(1) has it
+_TRACED_SHARE, _LONGEST_TRACED_S = 0.25, 2.0
+_SHORTEST_TRACED_S = 0.5
+_FLUSH_S = 0.15  # the collector writes every 0.1 s, and a session may die at our signal
+_CUT_OFF = "did not exit in good order"
+_DECODE_ONLY = "decode only: the sessions had no encoder, so these are no figures of a whole transcode"
+
+
+class _StoppedError(Exception):
+    def __init__(self, why: str, status: int) -> None:
+        self.why, self.status = why, status
+
+
+@dataclass(frozen=True)
+class _Pass:
+    point: Point
+    sessions: list[Session]
+    outcome: Throughput | Failure
+
+
+class Sweeper:
+    """`runs` holds the finished points, whatever ends the sweep."""
+
+    def __init__(self, plan: Plan, launcher: Launcher, timeout: float | None) -> None:
+        self.runs: list[Trace] = []
+        self.status = 0
+        self._plan, self._launcher = plan, launcher
+        self._deadline = time.monotonic() + (timeout or math.inf)
+        self._symboliser = Symboliser()
+        self._untraceable: dict[str, str] = {}  # why, for each curve
+
+    def run(self, progress: Callable[[str], None]) -> None:
+        points = self._plan.points
+        try:
+            for number, point in enumerate(points, 1):
+                curve = f", {point.curve}" if point.curve else ""
+                progress(f"point {number} of {len(points)}: sessions={len(point.commands)}{curve}")
+                self._run_point(point)
+        except _StoppedError as stopped:
+            self.status = stopped.status
+            if self.runs:
+                self._warn(
+                    f"{stopped.why} ended the sweep at point {number} of {len(points)}", complete=False
+                )
+
+    def _run_point(self, point: Point) -> None:
+        with Sampler() as samples:
+            epoch_ns, start = time.time_ns(), time.monotonic_ns()
+            done = self._run_pass(point, self._plan.duration, {})
+            end = time.monotonic_ns()
+        seen = Observation(point.commands[0], True, start, end, epoch_ns, None, [], samples)
+        self.runs.append(self._described(done, seen))
+        if isinstance(done.outcome, Throughput) and (problem := self._trace(point)):
+            self._warn(f"syncs are unknown: {problem}")
+
+    def _trace(self, point: Point) -> str | None:
+        """Adds the traced run, or says why there is none."""
+        if point.curve in self._untraceable:
+            return self._untraceable[point.curve]
+        duration = min(max(_TRACED_SHARE * self._plan.duration, _SHORTEST_TRACED_S), _LONGEST_TRACED_S)
+        try:
+            with observing(point.commands[0], Settings()) as watch:
+                done = self._run_pass(point, duration, watch.variables)
+        except StreamscopeError as error:
+            return self._untraceable.setdefault(point.curve, _cause(str(error)))
+        assert watch.seen is not None
+        if isinstance(done.outcome, Failure):
+            return ": ".join([f"in the traced pass, {done.outcome.reason}", *done.outcome.lines[-1:]])
+        if why := why_nothing_was_seen(watch.seen):
+            return self._untraceable.setdefault(point.curve, _cause(why))
+        self.runs.append(self._described(done, watch.seen))
+        return None
+
+    def _run_pass(self, point: Point, duration: float, variables: Mapping[str, str]) -> _Pass:
+        self._check_stop()
+        with Sessions(self._plan.throughput) as sessions:
+            try:
+                sessions.start(point.commands, variables)
+            except StreamscopeError as error:
+                return _Pass(point, sessions.all, Failure(str(error), ()))
+            meter = Meter(sessions.all, duration, by_regex=self._plan.throughput is not None)
+            while (outcome := meter.outcome(time.monotonic_ns())) is None:
+                self._check_stop()
+                sessions.listen()
+            if variables:
+                time.sleep(_FLUSH_S)
+        return _Pass(point, sessions.all, outcome)
+
+    def _check_stop(self) -> None:
+        if number := self._launcher.interrupted_by:
+            raise _StoppedError("an interrupt", SIGNAL_STATUS + number)
+        if time.monotonic() > self._deadline:
+            raise _StoppedError("--timeout", TIMEOUT_STATUS)
+
+    def _warn(self, warning: str, complete: bool = True) -> None:
+        self.runs[-1] = self.runs[-1].with_warning(shareable(warning), complete=complete)
+
+    def _described(self, done: _Pass, seen: Observation) -> Trace:
+        trace, outcome = assemble(seen, self._symboliser), done.outcome
+        labels = SweepLabels(
+            sweep="untraced" if seen.light else "traced",
+            sessions=len(done.point.commands),
+            curve=shareable(done.point.curve),
+            paced=done.point.paced,
+            target_fps=self._plan.target_fps or 0,
+        )
+        warnings = [_ended_by_us(text, done) for text in trace.facts.warnings]
+        warnings += [_DECODE_ONLY] * any(one.output.decode_only for one in done.sessions)
+        if isinstance(outcome, Failure):
+            output = shareable("\n".join(outcome.lines))
+            labels = structs.replace(labels, failure=shareable(outcome.reason), output=output)
+        else:
+            start, end = outcome.start - seen.start, outcome.end - seen.start
+            labels = structs.replace(labels, method=outcome.method, window_start_ns=start, window_end_ns=end)
+            trace = trace if seen.light else crop(trace, start, end)
+            warnings += outcome.warnings if seen.light else ()
+        names = {
+            pid: session_name(one.number) for one in done.sessions for pid in (one.process.pid, *one.family)
+        }
+        facts = structs.replace(
+            trace.facts,
+            mode="counters" if seen.light else "full",
+            processes=tuple(structs.replace(p, name=names.get(p.pid, p.name)) for p in trace.facts.processes),
+            labels=labels.to_labels(),
+            metrics=() if isinstance(outcome, Failure) else _metrics(outcome),
+            warnings=tuple(dict.fromkeys(warnings)),
+        )
+        return replace(trace, facts=facts)
+
+
+def _metrics(measured: Throughput) -> tuple[OwnMetric, ...]:
+    rates = {THROUGHPUT: measured.total} | {session_name(n): v for n, v in enumerate(measured.of_sessions)}
+    unit = UNITS[measured.method]
+    return tuple(OwnMetric(name=name, value=rate, unit=unit, better="higher") for name, rate in rates.items())
+
+
+def _ended_by_us(warning: str, done: _Pass) -> str:
+    if _CUT_OFF in warning and any(one.ended is None for one in done.sessions):
+        return "the traced sessions died at the signal that ended them, so the timeline may lack GPU work"
+    return warning
+
+
+def _cause(message: str) -> str:
+    """Without the remedy, which names options of `record`."""
+    return f"{message.partition('; ')[0]}; `streamscope doctor` says what tracing needs"

@@ -1,0 +1,126 @@
+"""A sweep's verdicts as sentences, its points as rows, and both as JSON. Every view uses these."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from streamscope.analysis.sweep.curves import Curve, Sweep, point_name
+from streamscope.analysis.sweep.points import ENGINES, Point
+from streamscope.analysis.sweep.verdict import Capacity, Verdict
+from streamscope.report.terminal import UNKNOWN, format_duration, format_number, format_value
+
+_MPS = (
+    "Without MPS, processes take turns on the GPU, so each sync also waits for the others' turns: "
+    "try MPS (nvidia-cuda-mps-control -d), or one process for all sessions."
+)
+
+
+def sentences(curve: Curve) -> list[str]:
+    """The first is the conclusion."""
+    keeping_up = [_capacity(curve.capacity, curve.unit)] if curve.capacity else []
+    if curve.verdict.kind == "paced":
+        return [*keeping_up, "The input is read in real time (-re), so scaling says nothing."]
+    return [*keeping_up, _finding(curve.verdict, curve.unit), *_advice(curve)]
+
+
+def _finding(verdict: Verdict, unit: str) -> str:
+    before, at = verdict.before, verdict.at
+    if before is None or at is None:
+        return "No verdict on scaling: that takes two measured points."
+    first, second = (f"{format_value(p.total, unit)} with {point_name('', p.sessions)}" for p in (before, at))
+    unknown = "Engine use is unknown, so a full engine cannot be told from contention."
+    if verdict.engine:
+        use = format_value(at.engines.get(verdict.engine), "%")
+        return f"Saturation: the {ENGINES[verdict.engine]} is {use} busy at {second}; more only share it."
+    return {
+        "contention": f"Contention: the total falls from {first} to {second} while no engine is full.",
+        "falls": f"The total falls from {first} to {second}. {unknown}",
+        "scales": f"Still scaling: from {first} to {second}. Try more sessions to find the limit.",
+        "plateau": f"The total levels off at {first}"
+        + (
+            ", yet no engine is full: the limit is the CPU, I/O or waiting." if at.engines else f". {unknown}"
+        ),
+    }[verdict.kind]
+
+
+def _advice(curve: Curve) -> Iterator[str]:
+    verdict, each = curve.verdict, _each(curve)
+    if sync := verdict.sync:
+        place = f" at {sync.site}" if sync.site else ""
+        place += f" in {sync.function}" if sync.function and sync.function != sync.site else ""
+        yield (
+            f"The longest wait is {sync.api}{place}: {format_number(round(sync.per_frame, 2))} per {each}, "
+            f"blocking {format_duration(sync.blocked_ns_per_frame)} per {each}."
+        )
+    if verdict.kind == "contention" and verdict.at and verdict.at.syncs == ():
+        yield "The sessions made no sync, so look at the CPU and I/O that they share, and try MPS."
+    elif verdict.kind == "contention" or sync:
+        yield _MPS
+
+
+def _capacity(capacity: Capacity, unit: str) -> str:
+    target, behind = format_value(capacity.target, unit), capacity.first_behind
+    most = f"{point_name('', capacity.sessions)} keep{'s' * (capacity.sessions == 1)} up with {target}"
+    if behind is None:
+        return f"{most}, the most that were tried."
+    why = "the point failed" if behind.failure else f"the slowest makes {format_value(behind.slowest, unit)}"
+    return (
+        f"{most if capacity.sessions else f'No point keeps up with {target}'}; with {behind.sessions}, {why}."
+    )
+
+
+def _each(curve: Curve) -> str:
+    return {"fps": "frame", "runs/s": "run"}.get(curve.unit, "item")
+
+
+def table(curve: Curve) -> tuple[list[str], list[list[str]]]:
+    each = _each(curve)
+    headers = ["Sessions", f"Total {curve.unit}", "Each", "Slowest", "Scaling", "Encoder", "Decoder", "SM"]
+    headers += [f"Syncs/{each}", f"Blocked/{each}"]
+    rows = [_row(point) for point in curve.points]
+    shown = [n for n, header in enumerate(headers) if header != "Scaling" or curve.verdict.kind != "paced"]
+    return [headers[n] for n in shown], [[row[n] for n in shown] for row in rows]
+
+
+def _row(point: Point) -> list[str]:
+    if point.failure:
+        return [str(point.sessions), "failed", *[""] * 8]
+    syncs = point.syncs_per_frame
+    return [
+        str(point.sessions),
+        *map(format_number, (point.total, point.per_session, point.slowest)),
+        UNKNOWN if point.scaling is None else f"{point.scaling:.2f}x",
+        *(f"{point.engines[name]:.0f}%" if name in point.engines else UNKNOWN for name in ENGINES),
+        UNKNOWN if syncs is None else f"{syncs:,.2f}",
+        format_duration(point.blocked_ns_per_frame),
+    ]
+
+
+def sweep_json(sweep: Sweep) -> dict[str, Any]:
+    curves = [
+        {
+            "name": curve.name,
+            "unit": curve.unit,
+            "verdict": curve.verdict.kind,
+            "engine": curve.verdict.engine,
+            "explanation": " ".join(sentences(curve)),
+            "target": curve.capacity and curve.capacity.target,
+            "sessions_keeping_up": curve.capacity and curve.capacity.sessions,
+            "points": [_point_json(point) for point in curve.points],
+        }
+        for curve in sweep.curves
+    ]
+    return {"label": sweep.label, "curves": curves, "warnings": list(sweep.warnings)}
+
+
+def _point_json(point: Point) -> dict[str, Any]:
+    figures = ("sessions", "total", "per_session", "slowest", "of_sessions", "scaling")
+    return {
+        **{name: getattr(point, name) for name in figures},
+        **{name: point.engines.get(name) for name in (*ENGINES, "sm_active")},
+        "syncs_per_frame": point.syncs_per_frame,
+        "blocked_ns_per_frame": point.blocked_ns_per_frame,
+        "syncs": None if point.syncs is None else [asdict(sync) for sync in point.syncs],
+        "failure": point.failure,
+        "output": point.output,
+    }
