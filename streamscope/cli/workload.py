@@ -1,10 +1,17 @@
 """`streamscope workload`: real GPU programs to record, each in several variants."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
 from streamscope.cli.output import json_option, print_json, warn
+from streamscope.errors import StreamscopeError
+
+if TYPE_CHECKING:
+    from streamscope.workloads.transcode.run import Progress
+
+_DEFAULT_FRAMES = 3000
 
 
 @click.group("workload")
@@ -59,3 +66,107 @@ def tracking(
             click.echo("The NumPy reference finds the same tracks.")
     if outcome.matches_reference is False:
         raise click.exceptions.Exit(1)
+
+
+@command.command(context_settings={"show_default": True})
+@click.option(
+    "--variant",
+    type=click.Choice(["sync", "nosync", "final-sync"], case_sensitive=False),
+    default="sync",
+    help="Wait after each column's algorithm; never; or once, after the last.",
+)
+@click.option(
+    "--rows",
+    type=click.IntRange(2, 1 << 30),
+    multiple=True,
+    help="A table size; repeat it for several. By default, the powers of 4 from 256 to 16,777,216.",
+)
+@click.option("--columns", type=click.IntRange(1, 1024), default=8, help="Columns of each table.")
+@click.option("--repetitions", type=click.IntRange(1), default=5, help="Samples of each benchmark.")
+@json_option
+def nosync(variant: str, rows: tuple[int, ...], columns: int, repetitions: int, as_json: bool) -> None:
+    """Time gather, scatter, concatenate and contains on tables.
+
+    With --json the output is Google Benchmark's, which compare reads. Exits 1 if NumPy disagrees.
+    """
+    from statistics import median
+
+    from streamscope.workloads.nosync.run import DEFAULT_ROWS, run_nosync
+
+    outcome = run_nosync(variant, sizes=rows or DEFAULT_ROWS, columns=columns, repetitions=repetitions)
+    warn(outcome.warnings)
+    if as_json:
+        print_json(outcome.as_google_benchmark())
+    else:
+        for benchmark in outcome.benchmarks:
+            click.echo(f"{benchmark.name:<28}{median(benchmark.microseconds):>12,.1f} µs")
+        click.echo(f"{variant}: checksum {outcome.checksum}")
+    if outcome.warnings:
+        raise click.exceptions.Exit(1)
+
+
+@command.command(context_settings={"show_default": True})
+@click.option(
+    "--variant",
+    type=click.Choice(["sync", "nosync"], case_sensitive=False),
+    default="sync",
+    help="Wait for the GPU after every frame, or only at the end.",
+)
+@click.option(
+    "--frames",
+    type=click.IntRange(1),
+    help=f"Frames to process: {_DEFAULT_FRAMES} unless --duration is given.",
+)
+@click.option(
+    "--duration", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Time to run for."
+)
+@click.option("--temporal-aq", type=click.BOOL, metavar="0|1", help="NVENC's temporal adaptive quantisation.")
+@click.option("--refs", type=click.IntRange(0, 16), help="NVENC's reference frames.")
+@click.option("--b-frames", type=click.IntRange(0, 7), help="NVENC's B-frames.")
+@click.option("--decode-only", is_flag=True, help="Decode and scale, without trying NVENC.")
+def transcode(
+    variant: str,
+    frames: int | None,
+    duration: float | None,
+    temporal_aq: bool | None,
+    refs: int | None,
+    b_frames: int | None,
+    decode_only: bool,
+) -> None:
+    """Decode, scale and encode video on the GPU, as one session.
+
+    It prints progress as ffmpeg's -progress does, which sweep and compare read.
+    """
+    try:
+        from streamscope.workloads.transcode.encoder import Tuning
+        from streamscope.workloads.transcode.run import run_transcode
+    except ImportError as error:
+        raise StreamscopeError(
+            f'the transcode workload needs PyAV 18.1 or later ({error}): run pip install ".[video]" '
+            "in a clone of streamscope, or pip install --upgrade av"
+        ) from error
+
+    tuning = Tuning(temporal_aq, refs, b_frames)
+    last = run_transcode(
+        variant,
+        frames=frames or (None if duration else _DEFAULT_FRAMES),
+        seconds=duration,
+        tuning=None if decode_only else tuning,
+        report=_print_progress,
+    )
+    _print_progress(last)
+    if last.decode_only and tuning.options():
+        warn(["nothing was encoded, so --temporal-aq, --refs and --b-frames had no effect"])
+
+
+def _print_progress(progress: "Progress") -> None:
+    fields = {
+        "frame": progress.frames,
+        "fps": f"{progress.fps:.2f}",
+        "speed": f"{progress.speed:.2f}x",
+        "total_size": progress.encoded_bytes,
+        "mode": f"decode only ({progress.decode_only})" if progress.decode_only else "transcode",
+        "checksum": progress.checksum,
+        "progress": "end" if progress.checksum else "continue",
+    }
+    click.echo("\n".join(f"{key}={value}" for key, value in fields.items() if value is not None))

@@ -3,8 +3,9 @@
 CuPy's arrays come from a caching pool, which would hide the cost of allocation.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from streamscope.errors import StreamscopeError
 
 Stream = Any
+Launch = Callable[[], None]
 Ints = NDArray[np.int32]
 
 MIB = 1 << 20
@@ -25,6 +27,7 @@ _INSTALL = (
 
 class Gpu:
     def __init__(self, cupy: Any, source: str, constants: Mapping[str, int]) -> None:
+        self.cupy = cupy
         self._cuda = cupy.cuda
         self.runtime = cupy.cuda.runtime
         self._kernels: dict[str, Any] = {}
@@ -43,12 +46,15 @@ class Gpu:
     def pinned(self, count: int) -> Ints:
         return np.frombuffer(self._cuda.alloc_pinned_memory(4 * count), np.int32, count)
 
-    def launch(self, name: str, blocks: int, threads: int, stream: Stream, *arguments: int) -> None:
-        """Every kernel parameter is 64 bits wide: an address or a long long."""
+    def prepare(self, name: str, blocks: int, threads: int, *arguments: int) -> Launch:
+        """A launch on the current stream. Every parameter is 64 bits wide: an address or a long long."""
         if name not in self._kernels:
             self._kernels[name] = self._module.get_function(name)
+        return partial(self._kernels[name], (blocks,), (threads,), tuple(map(np.int64, arguments)))
+
+    def launch(self, name: str, blocks: int, threads: int, stream: Stream, *arguments: int) -> None:
         with stream:
-            self._kernels[name]((blocks,), (threads,), tuple(map(np.int64, arguments)))
+            self.prepare(name, blocks, threads, *arguments)()
 
     def zero(self, address: int, size: int, stream: Stream) -> None:
         self.runtime.memsetAsync(address, 0, size, stream.ptr)

@@ -17,8 +17,8 @@ static std::vector<ucontext_t> fibres;
 static std::function<void()> thread_body;
 static int threads_running;
 
-static int atomicAdd(int* target, int value) { return std::exchange(*target, *target + value); }
-static void __syncthreads() { swapcontext(&fibres.at(threadIdx.x), &scheduler); }
+static inline int atomicAdd(int* target, int value) { return std::exchange(*target, *target + value); }
+static inline void __syncthreads() { swapcontext(&fibres.at(threadIdx.x), &scheduler); }
 
 static void run_block_with_barriers() {
   constexpr int stack_bytes = 16384;

@@ -7,6 +7,8 @@ wait gives wrong results. Freeing with work queued, or writing past a buffer's e
 import ctypes
 import re
 import subprocess
+import time
+import zlib
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
@@ -35,8 +37,21 @@ class Stream:
         self.cupy.current = None
 
     def synchronize(self):
+        self.cupy.calls["synchronize"] += 1
+        self.drain()
+
+    def drain(self):
         while self.queue:
             self.queue.pop(0)()
+
+
+class Event:
+    def record(self, stream):
+        self.stream = stream
+        stream.queue.append(lambda: setattr(self, "seconds", time.perf_counter()))
+
+    def synchronize(self):
+        self.stream.drain()
 
 
 class FakeCupy:
@@ -47,6 +62,8 @@ class FakeCupy:
         runtime = SimpleNamespace(
             CUDARuntimeError=CUDARuntimeError,
             getDeviceCount=lambda: 1,
+            getDevice=lambda: 0,
+            getDeviceProperties=lambda _: {"name": b"Stand-in"},
             malloc=self.malloc,
             free=self.free,
             memcpyHostToDevice=1,
@@ -58,8 +75,12 @@ class FakeCupy:
             runtime=runtime,
             driver=SimpleNamespace(CUDADriverError=CUDARuntimeError),
             Stream=lambda non_blocking: Stream(self),
+            Event=Event,
+            get_elapsed_time=lambda start, stop: 1000 * (stop.seconds - start.seconds),
             alloc_pinned_memory=bytearray,
         )
+        self.cuda.Stream.null = Stream(self)
+        self.pictures = []
         self.RawModule = self.build
 
     def malloc(self, size):
@@ -67,6 +88,10 @@ class FakeCupy:
         buffer = np.full(size + GUARD_BYTES, RUBBISH, np.uint8)
         self.buffers[buffer.ctypes.data] = buffer
         return buffer.ctypes.data
+
+    def empty(self, shape, dtype):
+        self.pictures.append(np.full(shape, RUBBISH, dtype))
+        return SimpleNamespace(data=SimpleNamespace(ptr=self.pictures[-1].ctypes.data))
 
     def free(self, address):
         assert not any(stream.queue for stream in self.streams)
@@ -81,7 +106,7 @@ class FakeCupy:
         self.streams[stream].queue.append(lambda: ctypes.memset(target, value, size))
 
     def build(self, code, options):
-        library = self.build_folder / "kernels.so"
+        library = self.build_folder / f"kernels-{zlib.crc32(code.encode())}.so"
         if not library.exists():
             launchers = "".join(f"LAUNCHER({name})\n" for name in re.findall(r"^KERNEL (\w+)", code, re.M))
             shim = Path(__file__).with_name("cuda_on_cpu.h")

@@ -1,0 +1,104 @@
+"""One run of the nosync workload: time every operation at every size, and check what it produced."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from streamscope.workloads.gpu import DriverMemory, Gpu, Launch, Stream
+from streamscope.workloads.nosync.tables import Tables, open_tables_gpu
+
+OPERATIONS = ("gather", "scatter", "concatenate", "contains")
+DEFAULT_ROWS = tuple(4**power for power in range(4, 13))
+_WARMUPS = 3
+_ITERATIONS = 7
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    microseconds: list[float]
+    matches_reference: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    variant: str
+    gpu_name: str
+    checksum: str
+    benchmarks: list[Benchmark]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{one.name}: the result differs from NumPy's"
+            for one in self.benchmarks
+            if not one.matches_reference
+        ]
+
+    def as_google_benchmark(self) -> dict[str, Any]:
+        return {
+            "context": {"gpu_name": self.gpu_name, "variant": self.variant, "checksum": self.checksum},
+            "benchmarks": [
+                {
+                    "name": one.name,
+                    "run_type": "iteration",
+                    "iterations": _ITERATIONS,
+                    "real_time": round(time, 3),
+                    "time_unit": "us",
+                    "error_occurred": not one.matches_reference,
+                }
+                for one in self.benchmarks
+                for time in one.microseconds
+            ],
+            "warnings": self.warnings,
+        }
+
+
+class _Timer:
+    def __init__(self, gpu: Gpu, stream: Stream, variant: str) -> None:
+        self._cuda, self._stream = gpu.cupy.cuda, stream
+        self._start, self._stop = self._cuda.Event(), self._cuda.Event()
+        self._after_each, self._after_all = variant == "sync", variant == "final-sync"
+
+    def microseconds(self, launches: Sequence[Launch]) -> float:
+        with self._stream:
+            self._start.record(self._stream)
+            for launch in launches:
+                launch()
+                if self._after_each:
+                    self._stream.synchronize()
+            if self._after_all:
+                self._stream.synchronize()
+            self._stop.record(self._stream)
+        self._stop.synchronize()
+        return 1000 * float(self._cuda.get_elapsed_time(self._start, self._stop))
+
+
+def run_nosync(variant: str, *, sizes: Sequence[int], columns: int, repetitions: int) -> Outcome:
+    with open_tables_gpu() as gpu:
+        memory = DriverMemory(gpu)
+        try:
+            tables = Tables(gpu, memory, max(sizes), columns)
+            timer = _Timer(gpu, tables.stream, variant)
+            benchmarks = []
+            for operation in OPERATIONS:
+                for rows in sorted(set(sizes)):
+                    times = _measure(tables, timer, operation, rows, repetitions)
+                    tables.hash_results(rows)
+                    matches = tables.results_match(operation, rows)
+                    benchmarks.append(Benchmark(f"{operation}/{rows}/{columns}", times, matches))
+            checksum = hashlib.sha256(tables.hashes().astype("<i4").tobytes()).hexdigest()[:16]
+        finally:
+            memory.release()
+        name = gpu.runtime.getDeviceProperties(gpu.runtime.getDevice())["name"]
+    return Outcome(variant, name.decode() if isinstance(name, bytes) else name, checksum, benchmarks)
+
+
+def _measure(tables: Tables, timer: _Timer, operation: str, rows: int, repetitions: int) -> list[float]:
+    launches = tables.plan(operation, rows)
+    for _ in range(_WARMUPS):
+        timer.microseconds(launches)
+    tables.clear_results(rows)  # so that the check sees what the timed launches wrote
+    return [median(timer.microseconds(launches) for _ in range(_ITERATIONS)) for _ in range(repetitions)]

@@ -1,0 +1,1 @@
+"""One video session: decode, scale and encode on the GPU."""

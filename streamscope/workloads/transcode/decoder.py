@@ -1,0 +1,63 @@
+"""The test clip, and its endless decoding on the GPU."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+
+import av
+import numpy as np
+from av.codec.hwaccel import HWAccel
+
+from streamscope.errors import StreamscopeError
+
+CLIP_WIDTH, CLIP_HEIGHT = 1920, 1080
+RATE = 30
+_CLIP_FRAMES = 30
+_TILE = 60
+_REMEDY = "check nvidia-smi, and in a container that NVIDIA_DRIVER_CAPABILITIES includes video"
+
+
+def make_clip() -> bytes:
+    """One second of H.264, a drifting pattern. It is cheap enough to make in every session."""
+    shape = (CLIP_HEIGHT * 3 // 2 // _TILE, CLIP_WIDTH // _TILE)
+    tiles = np.random.default_rng(0).integers(64, 192, shape, dtype=np.uint8)
+    picture = tiles.repeat(_TILE, axis=0).repeat(_TILE, axis=1)
+    clip = io.BytesIO()
+    with av.open(clip, "w", format="matroska") as output:
+        # With more threads, the clip would depend on the number of cores.
+        stream = output.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "23", "threads": "1"})
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height = CLIP_WIDTH, CLIP_HEIGHT
+        for index in range(_CLIP_FRAMES):
+            moved = np.roll(picture, 2 * index, axis=1)
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(moved, format="yuv420p")))
+        output.mux(stream.encode())
+    return clip.getvalue()
+
+
+@contextmanager
+def open_decoder(clip: bytes) -> Iterator[Iterator[av.VideoFrame]]:
+    """Call it before CuPy starts CUDA: FFmpeg shares the primary context only if it chose its flags."""
+    on_gpu = HWAccel("cuda", allow_software_fallback=False, is_hw_owned=True)
+    try:
+        source = av.open(io.BytesIO(clip), "r", hwaccel=on_gpu)
+    except (av.FFmpegError, RuntimeError) as error:
+        raise StreamscopeError(f"FFmpeg found no NVIDIA GPU to decode on ({error}): {_REMEDY}") from error
+    with source:
+        # The clip starts with a key frame, so it can repeat with no seek and no new decoder.
+        packets = [packet for packet in source.demux(video=0) if packet.size]
+        yield _frames(source.streams.video[0], packets)
+
+
+def _frames(stream: av.VideoStream, packets: "list[av.Packet[av.VideoStream]]") -> Iterator[av.VideoFrame]:
+    try:
+        for packet in cycle(packets):
+            for frame in stream.decode(packet):
+                if frame.format.name != "cuda":
+                    raise StreamscopeError(
+                        f"the decoder gave a {frame.format.name} frame, not one in CUDA memory: {_REMEDY}"
+                    )
+                yield frame
+    except av.FFmpegError as error:
+        raise StreamscopeError(f"the GPU cannot decode H.264 ({error}): {_REMEDY}") from error
