@@ -37,7 +37,7 @@ class Stream:
         self.cupy.current = None
 
     def synchronize(self):
-        self.cupy.calls["synchronize"] += 1
+        self.cupy.syncs += 1
         self.drain()
 
     def drain(self):
@@ -58,7 +58,7 @@ class FakeCupy:
     def __init__(self, build_folder):
         self.build_folder = build_folder
         self.streams, self.buffers, self.calls = [], {}, Counter()
-        self.current = None
+        self.current, self.syncs = None, 0
         runtime = SimpleNamespace(
             CUDARuntimeError=CUDARuntimeError,
             getDeviceCount=lambda: 1,

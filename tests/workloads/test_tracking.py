@@ -1,40 +1,26 @@
 """The real kernels and host code, run through the stand-in for CuPy and, where there is one, on a GPU."""
 
-import json
-import shutil
 import sys
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import streamscope
-from streamscope.cli import main
 from streamscope.workloads.tracking import reference
 from streamscope.workloads.tracking.simulation import NOISE, Timeframe, simulate
-from tests.workloads.fake_cupy import CUDARuntimeError, FakeCupy
+from tests.workloads import running
+from tests.workloads.fake_cupy import CUDARuntimeError
 
 VARIANTS = ("serial", "streams", "pooled")
 SMALL = ("--tracks", 200, "--timeframes", 1)
 
 
-def track(*arguments):
-    return CliRunner().invoke(main, ["workload", "tracking", *map(str, arguments)], catch_exceptions=False)
-
-
-def outcome(*arguments):
-    result = track("--json", *arguments)
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
-
-
-def refusal(*arguments):
-    result = track(*arguments)
-    assert (result.exit_code, result.stdout) == (2, "")
-    (line,) = result.stderr.splitlines()
-    return line
+track, outcome, refusal = (
+    partial(how, "tracking") for how in (running.run, running.outcome, running.refusal)
+)
 
 
 def raiser(error):
@@ -42,20 +28,6 @@ def raiser(error):
         raise error
 
     return fail
-
-
-@pytest.fixture(scope="module")
-def build_folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("kernels")
-
-
-@pytest.fixture
-def cupy(monkeypatch, build_folder):
-    if not shutil.which("g++"):
-        pytest.skip("the stand-in for CuPy needs g++")
-    fake = FakeCupy(build_folder)
-    monkeypatch.setitem(sys.modules, "cupy", fake)
-    return fake
 
 
 @pytest.fixture

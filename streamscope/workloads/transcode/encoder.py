@@ -59,6 +59,10 @@ def _codec(pixel_format: str, options: dict[str, str]) -> av.VideoCodecContext:
     return codec
 
 
+def _frame(picture: Any, context: CudaContext) -> av.VideoFrame:
+    return av.VideoFrame.from_dlpack((picture[:HEIGHT], picture[HEIGHT:]), cuda_context=context)
+
+
 def why_no_nvenc() -> str | None:
     try:
         with _explained():
@@ -81,9 +85,7 @@ class Encoder:
 
     def encode(self, picture: Any, index: int) -> None:
         with _explained():
-            frame = av.VideoFrame.from_dlpack(
-                (picture[:HEIGHT], picture[HEIGHT:]), cuda_context=self._context
-            )
+            frame = _frame(picture, self._context)
             frame.pts = index
             self.encoded_bytes += sum(packet.size for packet in self._codec.encode(frame))
 

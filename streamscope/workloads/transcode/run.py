@@ -74,11 +74,11 @@ def run_transcode(
                 if signals or count == frames or elapsed >= (seconds or math.inf):
                     break
                 if elapsed >= next_report:
-                    report(Progress(count, elapsed, decode_only, encoder and encoder.encoded_bytes))
+                    report(Progress(count, elapsed, decode_only, session.encoded_bytes))
                     next_report = elapsed + _REPORT_SECONDS
             checksum = session.finish()
             elapsed = time.perf_counter() - start
-    return Progress(count, elapsed, decode_only, encoder and encoder.encoded_bytes, checksum)
+    return Progress(count, elapsed, decode_only, session.encoded_bytes, checksum)
 
 
 @dataclass
@@ -88,6 +88,10 @@ class _Session:
     encoder: Encoder | None
     waits: bool
     index: int = 0
+
+    @property
+    def encoded_bytes(self) -> int | None:
+        return self.encoder.encoded_bytes if self.encoder else None
 
     def warm_up(self) -> None:
         """The first frame creates the decoder and the encoder, and loads the kernel."""

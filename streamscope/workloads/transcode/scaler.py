@@ -23,7 +23,7 @@ def open_scaler_gpu() -> AbstractContextManager[Gpu]:
 class Scaler:
     def __init__(self, gpu: Gpu, memory: Memory) -> None:
         self._gpu = gpu
-        # FFmpeg fills and reuses its frames on the default stream, so sharing it orders the work with no wait.
+        # FFmpeg fills and reuses its frames on the default stream: sharing it orders the work with no wait.
         self.stream = gpu.cupy.cuda.Stream.null
         self._hashes = memory.allocate(4 * _BLOCKS * _THREADS)
         gpu.zero(self._hashes, 4 * _BLOCKS * _THREADS, self.stream)
