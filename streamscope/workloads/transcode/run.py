@@ -66,7 +66,7 @@ def run_transcode(
         stack.callback(memory.release)
         session = _Session(decoded, Scaler(gpu, memory), encoder, variant == "sync")
         session.warm_up()
-        with streamscope.stage("transcode"):
+        with streamscope.stage("decode only" if decode_only else "transcode"):
             count, start, next_report = 0, time.perf_counter(), _REPORT_SECONDS
             while True:
                 session.step()
