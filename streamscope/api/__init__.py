@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from streamscope.analysis import summary
 from streamscope.analysis.selection import Selection
@@ -50,7 +51,9 @@ def compare(
     `threshold` is the smallest change that matters, in percent. `within` and `stages` are as in `summarize`.
     """
     sides = resolve_sides([baseline, *candidates], _selection(within, stages))
-    return compare_measurements([side.measurements for side in sides], threshold)
+    return replace(
+        compare_measurements([side.measurements for side in sides], threshold), _sides=tuple(sides)
+    )
 
 
 def _selection(within: str | None, stages: Mapping[str, str] | None, hide: Iterable[str] = ()) -> Selection:

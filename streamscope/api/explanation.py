@@ -8,8 +8,10 @@ import pandas as pd
 
 from streamscope.analysis.explain.result import Diagnosis, Finding, Limit, StartupCost
 from streamscope.analysis.selection import Selection
+from streamscope.analysis.sweep.curves import refuse_sweep
 from streamscope.api.sides import Source, read_source
 from streamscope.errors import StreamscopeError
+from streamscope.trace.display import Displayed
 from streamscope.trace.model import Recording
 
 _FINDING_KEYS = (
@@ -18,11 +20,11 @@ _FINDING_KEYS = (
 )
 
 
-class Explanation:
+class Explanation(Displayed):
     """docs/explain.md describes the tables."""
 
-    def __init__(self, diagnosis: Diagnosis) -> None:
-        self._diagnosis = diagnosis
+    def __init__(self, diagnosis: Diagnosis, recording: Recording, selection: Selection) -> None:
+        self._diagnosis, self._recording, self._selection = diagnosis, recording, selection
 
     @property
     def findings(self) -> pd.DataFrame:
@@ -74,7 +76,10 @@ def explain(
     `within`, `stages` and `hide` are as in `summarize`.
     """
     hidden = (hide,) if isinstance(hide, str) else tuple(hide)
-    return Explanation(diagnose_source(source, Selection(within, tuple((stages or {}).items()), hidden)))
+    loaded, selection = read_source(source), Selection(within, tuple((stages or {}).items()), hidden)
+    diagnosis = diagnose_source(loaded, selection)
+    assert isinstance(loaded, Recording)
+    return Explanation(diagnosis, loaded, selection)
 
 
 def diagnose_source(source: Source, selection: Selection) -> Diagnosis:
@@ -87,6 +92,7 @@ def diagnose_source(source: Source, selection: Selection) -> Diagnosis:
         )
     if not loaded.runs:
         raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
+    refuse_sweep(loaded)
     return diagnose(loaded, selection)
 
 

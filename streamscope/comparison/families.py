@@ -70,7 +70,7 @@ def _family(name: str, rows: list[Row], threshold: float) -> Family:
 
 
 def _fades_at(rows: list[Row], threshold: float) -> float | None:
-    by_size = _by_size(rows)
+    by_size = rows_by_size(rows)
     sizes = sorted(by_size)
     gains = [-rows[0].loss(_mean_change(by_size[size])) for size in sizes]
     if not gains or max(gains) <= threshold:
@@ -80,7 +80,7 @@ def _fades_at(rows: list[Row], threshold: float) -> float | None:
     return sizes[last_gain + 1] if last_gain + 1 < len(sizes) else None
 
 
-def _by_size(rows: list[Row]) -> dict[float, list[Row]]:
+def rows_by_size(rows: list[Row]) -> dict[float, list[Row]]:
     """Of several arguments, the size is the one that spans the widest range."""
     arguments = [
         [_value(match) for match in _ARGUMENT.finditer(row.name, _after_template(row.name))] for row in rows

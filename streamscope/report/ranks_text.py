@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from streamscope.report.summary_text import Json, _percent, _print_table, print_summary
+from streamscope.report.summary_tables import Json, percent_text
+from streamscope.report.summary_text import _print_table, print_summary
 from streamscope.report.terminal import format_duration, printable
 from streamscope.trace.facts import Facts
 
@@ -51,14 +52,14 @@ def _print_ranks(console: Console, result: Json) -> None:
         [
             str(row["rank"]) + ("" if row["complete"] else " (incomplete)"),
             *(format_duration(row[key]) for key in times),
-            _percent(row["communication_overlap_percent"]),
+            percent_text(row["communication_overlap_percent"]),
         ]
         for row in result["ranks"]
     ]
     spreads = [result["spread"].get(key, {}) for key in times]
     if any(spreads):
         rows.append(["median", *(format_duration(one.get("median")) for one in spreads), ""])
-        rows.append(["spread", *(_percent(one.get("percent")) for one in spreads), ""])
+        rows.append(["spread", *(percent_text(one.get("percent")) for one in spreads), ""])
     headers = ["Rank", *times.values(), *(["Overlapped"] if communicates else [])]
     _print_table(console, headers, [row[: len(headers)] for row in rows])
     if straggler := result["straggler"]:

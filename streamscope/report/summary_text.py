@@ -7,14 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from streamscope.report import summary_tables
 from streamscope.report.names import shorten
-from streamscope.report.summary_tables import MOST_ROWS, SECTIONS, Rows, description, overview
+from streamscope.report.summary_tables import MOST_ROWS, SECTIONS, Json, Rows, description, overview
 from streamscope.report.terminal import format_duration, printable
 from streamscope.trace.facts import Facts
-
-Json = summary_tables.Json
-_percent = summary_tables.percent_text
 
 _COLUMN_GAP = 3
 _NARROWEST_NAME = 16

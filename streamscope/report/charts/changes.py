@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from streamscope.api.sides import Side
-from streamscope.comparison.families import _by_size, family_name, geomean_percent
+from streamscope.comparison.families import family_name, geomean_percent, rows_by_size
 from streamscope.comparison.result import Candidate, Comparison, Row
 from streamscope.report import comparison_cells as cells
 from streamscope.report.charts import parts
@@ -106,7 +106,9 @@ def _curves(candidate: Candidate) -> dict[str, dict[float, float]]:
         if row.group == "benchmark" and row.percent is not None:
             families[family_name(row.name)].append(row)
     for name, rows in families.items():
-        means = {size: geomean_percent(alike) for size, alike in sorted(_by_size(rows).items()) if size > 0}
+        means = {
+            size: geomean_percent(alike) for size, alike in sorted(rows_by_size(rows).items()) if size > 0
+        }
         curve = {size: mean for size, mean in means.items() if mean is not None}
         if len(curve) > 1:
             curves[name] = curve

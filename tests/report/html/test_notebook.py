@@ -1,10 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
 import streamscope
-from streamscope.analysis.selection import Selection
-from streamscope.api.sides import resolve_sides
+from streamscope.api.explanation import explain
 from streamscope.trace.model import Recording
 from tests.builders import TraceBuilder
 
@@ -28,12 +25,8 @@ def recording(label, second_start):
 OLD, NEW = recording("old", 500), recording("new", 200)
 
 
-def compared():
-    return replace(streamscope.compare(OLD, NEW), _sides=tuple(resolve_sides([OLD, NEW], Selection())))
-
-
 def test_each_chart_is_a_plotly_figure_of_the_right_numbers():
-    charts = compared().charts()
+    charts = streamscope.compare(OLD, NEW).charts()
     assert list(charts) == ["times", "change", "share", "concurrency", "kernel_durations", "counters"]
     bars, dots = charts["times"].data[:2]
     assert (bars.x, dots.x[:5]) == ((802, 200), (800, 801, 802, 803, 804))
@@ -56,11 +49,11 @@ def test_a_recording_that_has_not_ended_shows_as_plain_text():
 
 
 def test_results_display_themselves_in_frames(context):
-    results = [OLD, OLD.runs[0], streamscope.summarize(OLD), compared()]
+    results = [explain(OLD), OLD, OLD.runs[0], streamscope.summarize(OLD), streamscope.compare(OLD, NEW)]
     page, problems = context.new_page(), []
     page.on("pageerror", lambda error: problems.append(error.stack))
     page.set_content("".join(result._repr_html_() for result in results))
-    for number, sides in enumerate([1, 1, 1, 2]):
+    for number, sides in enumerate([1, 1, 1, 1, 2]):
         frame = page.locator("iframe").nth(number)
         frame.scroll_into_view_if_needed()
         frame.content_frame.locator("#panels[aria-busy=false]").wait_for()
