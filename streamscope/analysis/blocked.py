@@ -12,7 +12,8 @@ from streamscope.trace.model import Trace
 from streamscope.trace.sites import shown_frames
 from streamscope.trace.tables import NONE
 
-_BLOCKING_ROLES = {"stream_sync", "event_sync", "device_sync", "blocking_copy", "allocate", "free"}
+MEMORY_ROLES = {"allocate", "free"}  # these block, but are not counted as syncs
+_BLOCKING_ROLES = {"stream_sync", "event_sync", "device_sync", "blocking_copy", *MEMORY_ROLES}
 
 
 def can_block(trace: Trace) -> Flags:
@@ -26,11 +27,28 @@ def can_block(trace: Trace) -> Flags:
     return blocks
 
 
+def _waited(calls: pd.DataFrame) -> "pd.Series[int]":
+    return (calls["end"] - calls["start"] - calls["tracer_ns"].clip(lower=0)).clip(lower=0)
+
+
+def syncs_by_process(trace: Trace) -> pd.DataFrame:
+    """For each process of the facts, its syncs and waiting copies, and their time. NaN without calls."""
+    memory = np.array([role_of(name) in MEMORY_ROLES for name in labels(trace.calls, "name")], dtype=bool)
+    is_sync = can_block(trace) & ~memory[codes(trace.calls, "name")]
+    process, size = ints(trace.threads, "process")[ints(trace.calls, "thread")], len(trace.facts.processes)
+    waited = _waited(trace.calls.loc[is_sync, ["start", "end", "tracer_ns"]])
+    sums = {
+        "syncs": np.bincount(process[is_sync], None, size),
+        "sync_ns": np.bincount(process[is_sync], waited, size),
+    }
+    seen = np.bincount(process, minlength=size) > 0
+    return pd.DataFrame({name: np.where(seen, values, np.nan) for name, values in sums.items()})
+
+
 def blocked_by_site(trace: Trace, hide: Sequence[str]) -> pd.DataFrame:
     """A row per API and shown frame, summed over threads. Site and function are "" where unknown."""
     calls = trace.calls.loc[can_block(trace), ["name", "site", "start", "end", "tracer_ns"]]
-    waited = (calls["end"] - calls["start"] - calls["tracer_ns"].clip(lower=0)).clip(lower=0)
-    grouped = waited.groupby([calls["name"], calls["site"]], observed=True)
+    grouped = _waited(calls).groupby([calls["name"], calls["site"]], observed=True)
     stacks = pd.DataFrame({"count": grouped.size(), "time_ns": grouped.sum()})
     shown = shown_frames(trace.frames[trace.frames["site"].isin(stacks.index.unique("site"))], hide)
     frames = [shown.get(site) for _, site in stacks.index]

@@ -13,6 +13,9 @@ from streamscope.analysis.ownership import is_stage, range_times
 from streamscope.analysis.processes import counter_table, process_table
 from streamscope.analysis.selection import Selection, select_runs
 from streamscope.analysis.stages import stage_table
+from streamscope.analysis.sweep.curves import is_sweep
+from streamscope.analysis.sweep.flatten import flatten, read_sweeps
+from streamscope.errors import StreamscopeError
 from streamscope.trace.facts import Facts
 from streamscope.trace.model import Recording, Trace
 from streamscope.trace.tables import NONE
@@ -40,6 +43,10 @@ class Figures(Tables):
 
 
 def figures_of_runs(recording: Recording, selection: Selection) -> list[Figures]:
+    if is_sweep(recording):
+        if selection.within is not None or selection.stages:
+            raise StreamscopeError(f"{recording.label}: is a sweep; leave out --within and --stage")
+        return [_figures(flatten(sweep), selection) for sweep in read_sweeps(recording, selection.hide)]
     return [_figures(trace, selection) for trace in select_runs(recording, selection)]
 
 

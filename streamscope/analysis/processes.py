@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from streamscope.analysis.blocked import syncs_by_process
 from streamscope.analysis.columns import ints
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE
@@ -33,15 +34,17 @@ def counter_table(trace: Trace) -> pd.DataFrame:
 
 
 def process_table(trace: Trace) -> pd.DataFrame:
-    """Each process's mean counters, summed over its devices. NaN where NVML could not attribute them."""
+    """Each process's syncs, and its mean counters summed over its devices. NaN where unknown."""
     keys = process_keys(trace)
     samples = trace.counters[trace.counters["process"] != NONE]
     means = samples.groupby(["process", "name", "device"], observed=True)["value"].mean()
     sums = means.groupby(["process", "name"], observed=True).sum().to_dict()
     processes = [trace.facts.processes[row] for row in keys]
+    syncs = syncs_by_process(trace)
     columns = {
         "name": np.array([process.name for process in processes], dtype=object),
         "pid": np.array([process.pid for process in processes], dtype=np.int64),
         **{name: np.array([sums.get((row, name), np.nan) for row in keys]) for name in PROCESS_COUNTERS},
+        **{name: syncs[name].to_numpy()[list(keys)] for name in syncs.columns},
     }
     return pd.DataFrame(columns, index=pd.Index(list(keys.values()), dtype=object, name="process"))

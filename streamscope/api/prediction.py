@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from streamscope.analysis.replay.prediction import Prediction, predict
 from streamscope.analysis.replay.request import Request
+from streamscope.analysis.sweep.curves import refuse_sweep
 from streamscope.api.sides import Source, read_source
 from streamscope.errors import StreamscopeError
 from streamscope.trace.model import Recording
@@ -32,6 +33,7 @@ def whatif(
         raise StreamscopeError(f"{loaded.label}: has no timeline to replay; give a trace")
     if not loaded.runs:
         raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
+    refuse_sweep(loaded)
     return predict(loaded, within, request)
 
 

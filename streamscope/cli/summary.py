@@ -7,6 +7,7 @@ import click
 
 from streamscope.cli.output import json_option, print_json, warn
 from streamscope.cli.selection import selection_options
+from streamscope.cli.sweep import show_sweep
 
 if TYPE_CHECKING:
     from streamscope.analysis.selection import Selection
@@ -23,14 +24,20 @@ def command(files: tuple[Path, ...], selection: "Selection", scheduler: str | No
     The ranks of a job, in a directory, a quoted glob or any files, are shown side by side.
     """
     from streamscope.analysis.digests import Digest, digest
+    from streamscope.analysis.sweep.curves import is_sweep, read_sweep
     from streamscope.formats.detect import read_file
     from streamscope.report.ranks_text import print_file, print_files
     from streamscope.report.terminal import make_console
+    from streamscope.trace.model import Recording
 
     single = len(files) == 1 and _names_one_file(str(files[0]))
     if single and scheduler is None:
-        digests = [digest(read_file(files[0]), selection)]
+        content = read_file(files[0])
+        digests = [digest(content, selection)]
         result = digests[0].summary
+        if isinstance(content, Recording) and is_sweep(content):
+            show_sweep(read_sweep(content, selection.hide), as_json, result)
+            return
     else:
         from streamscope.api.many_files import digest_files, joined_json
         from streamscope.api.sides import source_paths

@@ -1,4 +1,5 @@
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,13 +89,13 @@ def command(
     raise SystemExit(sweeper.status)
 
 
-def show_sweep(sweep: "Sweep", as_json: bool) -> None:
+def show_sweep(sweep: "Sweep", as_json: bool, other_keys: Mapping[str, object] | None = None) -> None:
     from streamscope.report.sweep_text import print_sweep
     from streamscope.report.sweep_words import sweep_json
     from streamscope.report.terminal import make_console
 
     if as_json:
-        print_json(sweep_json(sweep))
+        print_json({**(other_keys or {}), **sweep_json(sweep)})
     else:
         print_sweep(make_console(), sweep)
     warn(sweep.warnings)

@@ -40,7 +40,9 @@ def print_explanation(console: Console, found: Diagnosis) -> None:
     if found.obstacle:
         _say(console, f"No gain is predicted: {found.obstacle}.")
         _say(
-            console, "Findings rank by time blocked, which can mislead. Measure a fix with `streamscope ab`."
+            console,
+            "Findings rank by time blocked, which can mislead. `streamscope try` measures the run without a "
+            "sync, and `streamscope sweep` measures how sessions share the GPU.",
         )
     _print_findings(console, found)
     for line in conclusions(found):

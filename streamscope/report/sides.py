@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from streamscope.analysis.selection import select
+from streamscope.analysis.sweep.curves import Sweep, is_sweep
+from streamscope.analysis.sweep.flatten import read_sweeps
 from streamscope.api.sides import Side
 from streamscope.trace.model import Trace
 
@@ -23,6 +25,15 @@ def roles(sides: Sequence[Side]) -> list[str]:
     return ["predicted" if is_predicted(side) else role for side, role in zip(sides, usual, strict=True)]
 
 
+def sweeps_of(side: Side) -> list[Sweep]:
+    """Several where files are pooled, and none for a side of another kind."""
+    return (
+        read_sweeps(side.recording, side.selection.hide)
+        if side.recording and is_sweep(side.recording)
+        else []
+    )
+
+
 def run_totals(side: Side) -> list[float]:
     found = (metric.samples.tolist() for metric in side.measurements.metrics if metric.group == "total")
     return next(found, [np.nan] * len(side.recording.runs if side.recording else ()))
@@ -34,6 +45,9 @@ def drawable_runs(side: Side) -> list[int]:
         return []
     totals, runs = pd.Series(run_totals(side), dtype=float), side.recording.runs
     nearest = (totals - totals.median()).abs().sort_values(kind="stable").index
+    if is_sweep(side.recording):  # the traced pass of the most sessions shows most
+        ranks = pd.Series([(run.facts.mode == "full", run.facts.labels["sessions"]) for run in runs])
+        nearest = ranks.sort_values(ascending=False, kind="stable").index
     return [number for number in nearest if event_count(runs[number]) or len(runs[number].counters)]
 
 

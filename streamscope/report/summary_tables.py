@@ -149,17 +149,18 @@ def _sites(summary: Json) -> tuple[list[str], Rows]:
 def _processes(summary: Json) -> tuple[list[str], Rows]:
     processes = summary["per_process"]
     known = [key for key in _PROCESS_COLUMNS if any(row[key] is not None for row in processes.values())]
+    traced = any(row["syncs"] is not None for row in processes.values())
     rows = [
         [
             f"{name} ({row['name']})" if row["name"] else name,
             str(row["pid"]),
+            *[format_number(row["syncs"]), format_duration(row["sync_ns"])] * traced,
             *(format_value(row[key], COUNTER_UNITS[key]) for key in known),
         ]
         for name, row in processes.items()
     ]
-    return ["Process", "Pid", *(_PROCESS_COLUMNS[key] for key in known)], rows if known or len(
-        rows
-    ) > 1 else []
+    headers = ["Process", "Pid", *["Syncs", "In syncs"] * traced, *(_PROCESS_COLUMNS[key] for key in known)]
+    return headers, rows if known or len(rows) > 1 else []
 
 
 def _counters(summary: Json) -> tuple[list[str], Rows]:

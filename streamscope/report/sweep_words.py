@@ -44,7 +44,7 @@ def _finding(verdict: Verdict, unit: str) -> str:
 
 
 def _advice(curve: Curve) -> Iterator[str]:
-    verdict, each = curve.verdict, _each(curve)
+    verdict, each = curve.verdict, curve.item
     if sync := verdict.sync:
         place = f" at {sync.site}" if sync.site else ""
         place += f" in {sync.function}" if sync.function and sync.function != sync.site else ""
@@ -69,14 +69,9 @@ def _capacity(capacity: Capacity, unit: str) -> str:
     )
 
 
-def _each(curve: Curve) -> str:
-    return {"fps": "frame", "runs/s": "run"}.get(curve.unit, "item")
-
-
 def table(curve: Curve) -> tuple[list[str], list[list[str]]]:
-    each = _each(curve)
     headers = ["Sessions", f"Total {curve.unit}", "Each", "Slowest", "Scaling", "Encoder", "Decoder", "SM"]
-    headers += [f"Syncs/{each}", f"Blocked/{each}"]
+    headers += [f"Syncs/{curve.item}", f"Blocked/{curve.item}"]
     rows = [_row(point) for point in curve.points]
     shown = [n for n, header in enumerate(headers) if header != "Scaling" or curve.verdict.kind != "paced"]
     return [headers[n] for n in shown], [[row[n] for n in shown] for row in rows]

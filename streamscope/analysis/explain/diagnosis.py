@@ -13,10 +13,12 @@ from streamscope.analysis.explain.ranking import Ranking, Trial, most_trials, ra
 from streamscope.analysis.explain.result import Diagnosis, Finding, Together
 from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
+from streamscope.analysis.ownership import is_stage
 from streamscope.analysis.replay.model import Model, obstacle
 from streamscope.analysis.replay.request import Request, resolve
 from streamscope.analysis.selection import Selection
 from streamscope.errors import StreamscopeError
+from streamscope.trace.intervals import inside
 from streamscope.trace.model import Recording, warnings_of_runs
 
 _MOST_RUNS, _MOST_EVENTS = 15, 3_000_000
@@ -75,10 +77,10 @@ def _models(recording: Recording, selection: Selection) -> dict[int, Model]:
 
 def _outside_stages(context: Context) -> list[str]:
     launches = context.model.baseline.calls.at(context.kernel_calls)
-    counted = timeline.inside(context.model.baseline.windows, launches) > 0
+    counted = inside(context.model.baseline.windows, launches) > 0
     if (
         context.within is not None
-        or not len(context.trace.ranges)
+        or not is_stage(context.trace).any()
         or not len(counted)
         or counted.mean() >= 0.5
     ):
@@ -95,7 +97,7 @@ def _by_time_blocked(found: Diagnosis, context: Context, suspects: Sequence[Susp
     findings = [
         describe(context, one, fixes.flags(fixes.request_for(context, one), context.within)) for one in listed
     ]
-    warnings = [*found.warnings, f"no gain is predicted: {found.obstacle}"]
+    warnings = [*found.warnings, f"no gain is predicted: {found.obstacle}; measure with `try` or `sweep`"]
     found = replace(found, findings=tuple(findings), path=found.path.iloc[:0], warnings=warnings)
     return _noting(found, len(blocking) - len(listed))
 

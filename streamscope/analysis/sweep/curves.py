@@ -22,6 +22,11 @@ class Curve:
     verdict: Verdict
     capacity: Capacity | None
 
+    @property
+    def item(self) -> str:
+        """What the throughput counts."""
+        return {"fps": "frame", "runs/s": "run"}.get(self.unit, "item")
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -33,6 +38,13 @@ class Sweep:
 
 def is_sweep(loaded: object) -> bool:
     return isinstance(loaded, Recording) and any("sweep" in run.facts.labels for run in loaded.runs)
+
+
+def refuse_sweep(recording: Recording) -> None:
+    if is_sweep(recording):
+        raise StreamscopeError(
+            f"{recording.label}: is a sweep, not runs of one program; use summary, or record one session"
+        )
 
 
 def point_name(curve: str, sessions: int) -> str:

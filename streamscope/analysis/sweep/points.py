@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamscope.analysis.blocked import blocked_by_site
+from streamscope.analysis.blocked import MEMORY_ROLES, blocked_by_site
 from streamscope.trace.cuda_api import role_of
 from streamscope.trace.model import Trace
 from streamscope.trace.sweep_labels import THROUGHPUT, SweepLabels, session_name
 from streamscope.trace.tables import NONE
 
 ENGINES = {"enc": "encoder", "dec": "decoder", "sm": "SM"}
-_NO_SYNCS = ("allocate", "free")
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def read_syncs(run: Trace, labels: SweepLabels, hide: Sequence[str]) -> tuple[Sy
     return tuple(
         Sync(api, site or None, function or None, count / frames, blocked / frames)
         for api, site, function, count, blocked in sites.itertuples(index=False)
-        if role_of(api) not in _NO_SYNCS
+        if role_of(api) not in MEMORY_ROLES
     )
 
 

@@ -28,6 +28,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Plan:
+    command: tuple[str, ...]  # with its placeholders
     points: tuple[Point, ...]
     duration: float
     throughput: re.Pattern[str] | None = None
@@ -56,7 +57,7 @@ def make_plan(
     for program in {words[0] for point in points for words in point.commands}:
         if shutil.which(program) is None:
             raise StreamscopeError(f"{program}: is no program that can be run; check the command")
-    return Plan(points, duration, pattern, target_fps, tuple(notes))
+    return Plan(tuple(command), points, duration, pattern, target_fps, tuple(notes))
 
 
 def _counts(text: str) -> list[int]:

@@ -62,20 +62,18 @@ class Sweeper:
                 self._run_point(point)
         except _StoppedError as stopped:
             self.status = stopped.status
-            if self.runs:
-                self._warn(
-                    f"{stopped.why} ended the sweep at point {number} of {len(points)}", complete=False
-                )
+            warning = f"{stopped.why} ended the sweep at point {number} of {len(points)}"
+            self.runs = [run.with_warning(warning, complete=False) for run in self.runs]
 
     def _run_point(self, point: Point) -> None:
         with Sampler() as samples:
             epoch_ns, start = time.time_ns(), time.monotonic_ns()
             done = self._run_pass(point, self._plan.duration, {})
             end = time.monotonic_ns()
-        seen = Observation(point.commands[0], True, start, end, epoch_ns, None, [], samples)
+        seen = Observation(self._plan.command, True, start, end, epoch_ns, None, [], samples)
         self.runs.append(self._described(done, seen))
         if isinstance(done.outcome, Throughput) and (problem := self._trace(point)):
-            self._warn(f"syncs are unknown: {problem}")
+            self.runs[-1] = self.runs[-1].with_warning(shareable(f"syncs are unknown: {problem}"))
 
     def _trace(self, point: Point) -> str | None:
         """Adds the traced run, or says why there is none."""
@@ -83,7 +81,7 @@ class Sweeper:
             return self._untraceable[point.curve]
         duration = min(max(_TRACED_SHARE * self._plan.duration, _SHORTEST_TRACED_S), _LONGEST_TRACED_S)
         try:
-            with observing(point.commands[0], Settings()) as watch:
+            with observing(self._plan.command, Settings()) as watch:
                 done = self._run_pass(point, duration, watch.variables)
         except StreamscopeError as error:
             return self._untraceable.setdefault(point.curve, _cause(str(error)))
@@ -102,7 +100,7 @@ class Sweeper:
                 sessions.start(point.commands, variables)
             except StreamscopeError as error:
                 return _Pass(point, sessions.all, Failure(str(error), ()))
-            meter = Meter(sessions.all, duration, by_regex=self._plan.throughput is not None)
+            meter = Meter(sessions.all, duration, self._plan.duration, self._plan.throughput is not None)
             while (outcome := meter.outcome(time.monotonic_ns())) is None:
                 self._check_stop()
                 sessions.listen()
@@ -115,9 +113,6 @@ class Sweeper:
             raise _StoppedError("an interrupt", SIGNAL_STATUS + number)
         if time.monotonic() > self._deadline:
             raise _StoppedError("--timeout", TIMEOUT_STATUS)
-
-    def _warn(self, warning: str, complete: bool = True) -> None:
-        self.runs[-1] = self.runs[-1].with_warning(shareable(warning), complete=complete)
 
     def _described(self, done: _Pass, seen: Observation) -> Trace:
         trace, outcome = assemble(seen, self._symboliser), done.outcome

@@ -32,10 +32,11 @@ class Failure:
 
 
 class Meter:
-    def __init__(self, sessions: Sequence[Session], duration: float, by_regex: bool) -> None:
+    def __init__(self, sessions: Sequence[Session], duration: float, patience: float, by_regex: bool) -> None:
+        """A session may be silent for `patience` seconds, or as long as starting up can take."""
         self._sessions, self._by_regex = sessions, by_regex
         self._duration = round(duration * _SECOND)
-        self._patience = max(duration, START_UP_S + START_UP_PER_SESSION_S * len(sessions))
+        self._patience = max(patience, START_UP_S + START_UP_PER_SESSION_S * len(sessions))
 
     def outcome(self, now: int) -> Throughput | Failure | None:
         """None while the sessions must go on."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streamscope.api.sides import Side
 from streamscope.comparison.result import Comparison
-from streamscope.report.charts import changes, metrics, runs
+from streamscope.report.charts import changes, metrics, runs, sweeps
 from streamscope.report.charts.parts import Chart
 from streamscope.report.sides import typical_run
 
@@ -13,14 +13,18 @@ __all__ = ["Chart", "build_charts"]
 
 def build_charts(sides: Sequence[Side], comparison: Comparison | None) -> dict[str, Chart]:
     """The charts that these sides have data for. Their names are part of the Python API."""
+    charts = sweeps.sweep_charts(sides) or _usual_charts(sides, comparison)
+    return {name: chart for name, chart in charts.items() if chart}
+
+
+def _usual_charts(sides: Sequence[Side], comparison: Comparison | None) -> dict[str, Chart | None]:
     traces = [typical_run(side) for side in sides]
-    charts = {
+    return {
         "times": metrics.times(sides, comparison),
-        "change": comparison and changes.change(sides, comparison),
-        "change_by_size": comparison and changes.change_by_size(sides, comparison),
+        "change": changes.change(sides, comparison) if comparison else None,
+        "change_by_size": changes.change_by_size(sides, comparison) if comparison else None,
         "share": metrics.share(sides),
         "concurrency": runs.concurrency(sides, traces),
         "kernel_durations": runs.kernel_durations(sides, traces),
         "counters": runs.counters(sides, traces),
     }
-    return {name: chart for name, chart in charts.items() if chart}

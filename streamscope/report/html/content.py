@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from streamscope.analysis.summary import measurements_json, summarize
+from streamscope.analysis.sweep.curves import Sweep, point_name
 from streamscope.api.sides import Side
 from streamscope.comparison.result import Candidate, Comparison
 from streamscope.report import comparison_cells as cells
+from streamscope.report import sweep_words
 from streamscope.report.comparison_tables import Column, Table, View, build_tables, legend
 from streamscope.report.html.verdict import comparison_verdict, summary_verdict
-from streamscope.report.sides import is_predicted, marked_label
+from streamscope.report.sides import is_predicted, marked_label, sweeps_of
 from streamscope.report.summary_tables import SECTIONS, Json, Rows, description, overview
 from streamscope.report.terminal import format_duration
 from streamscope.trace.facts import Facts
@@ -50,7 +52,7 @@ def comparison_content(comparison: Comparison, sides: Sequence[Side]) -> Content
     return Content(
         title=f"{marked_label(sides[0])} → {', '.join(map(marked_label, sides[1:]))} · {runs}",
         headlines=[_headline(one, side) for one, side in zip(candidates, sides[1:], strict=True)],
-        notes=[],
+        notes=[f"{side.label}: {line}" for side in sides for line in _sweep_conclusions(side)],
         warnings=comparison.warnings,
         tables=tables,
         legend=legend(comparison),
@@ -74,7 +76,39 @@ def _headline(candidate: Candidate, side: Side) -> Headline:
     )
 
 
+def _sweep_conclusions(side: Side) -> list[str]:
+    """Of pooled sweeps, those of the first."""
+    return [
+        " ".join([f"{curve.name}:"] * bool(curve.name) + sweep_words.sentences(curve))
+        for sweep in sweeps_of(side)[:1]
+        for curve in sweep.curves
+    ]
+
+
+def _sweep_content(sweep: Sweep) -> Content:
+    headlines, notes = [], []
+    tables: dict[tuple[str, ...], Rows] = {}  # curves with the same columns share one
+    for curve in sweep.curves:
+        first, *rest = (
+            f"{curve.name}: {text}" if curve.name else text for text in sweep_words.sentences(curve)
+        )
+        headlines.append(Headline(first))
+        notes += rest
+        notes += [
+            f"Last output with {point_name(curve.name, point.sessions)}: {' | '.join(point.output)}"
+            for point in curve.points
+            if point.output
+        ]
+        headers, rows = sweep_words.table(curve)
+        for point, row in zip(curve.points, rows, strict=True):
+            tables.setdefault(tuple(headers), []).append([point_name(curve.name, point.sessions), *row[1:]])
+    shown = [_summary_table("Points", list(headers), rows) for headers, rows in tables.items()]
+    return Content(sweep.label, headlines, notes, list(sweep.warnings), shown)
+
+
 def summary_content(side: Side) -> Content:
+    if len(sweeps := sweeps_of(side)) == 1:
+        return _sweep_content(sweeps[0])
     if side.recording is None:
         summary = measurements_json(side.measurements)
     else:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from streamscope.analysis.explain.result import Diagnosis, Finding
+from streamscope.analysis.sweep.curves import is_sweep
 from streamscope.api.explanation import diagnose_source
 from streamscope.api.sides import Side
 from streamscope.errors import StreamscopeError
@@ -35,6 +36,8 @@ class Explained:
 
 def explain_side(side: Side) -> Explained:
     if side.recording is None or not any(len(run.calls) and len(run.work) for run in side.recording.runs):
+        return Explained()
+    if is_sweep(side.recording):
         return Explained()
     runs, typical = side.recording.runs, drawable_runs(side)[0]
     if event_count(runs[typical]) > MAX_EXPLAINED_EVENTS:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from streamscope.analysis.explain.result import Diagnosis
 from streamscope.analysis.selection import select_runs
+from streamscope.analysis.sweep.curves import is_sweep, point_name
 from streamscope.api.sides import Side
 from streamscope.report.html.dependencies import narrowed
 from streamscope.report.html.packing import Json
@@ -17,6 +18,7 @@ from streamscope.report.names import shorten
 from streamscope.report.sides import drawable_runs, event_count, roles, run_totals
 from streamscope.report.terminal import format_duration, printable
 from streamscope.trace.model import Trace
+from streamscope.trace.sweep_labels import SweepLabels
 
 _PALETTE_SIZE = 8  # the --series colours of report.css
 _LABEL_WIDTH = 60
@@ -91,7 +93,11 @@ def _choose_runs(side: Side, found: Diagnosis | None, limit: int, timeline: Time
         slices = merge_short(make_slices(traces[number]), limit)
         whole = side.recording.runs[number]
         own = narrowed(found, whole, traces[number]) if found and number == found.run else None
-        runs.append(_Run(number, f"run {number + 1} of {len(traces)}{total}", traces[number], slices, own))
+        label = f"run {number + 1} of {len(traces)}{total}"
+        if is_sweep(side.recording):
+            point = SweepLabels.of(whole.facts, side.label)
+            label = printable(f"{point_name(point.curve, point.sessions)}, {point.sweep}")
+        runs.append(_Run(number, label, traces[number], slices, own))
     if len(runs) < len(filled):
         timeline.warnings.append(
             f"{side.label}: the timeline holds {len(runs)} of {len(traces)} runs, to stay within {limit:,} "

@@ -1,0 +1,75 @@
+import pytest
+
+from streamscope.analysis.sweep.curves import read_sweep
+from streamscope.errors import StreamscopeError
+from streamscope.report.sweep_words import sweep_json
+from streamscope.trace.model import Recording
+from tests.builders import TraceBuilder
+from tests.sweeps import PUBLISHED, sweep, untraced
+
+IDLE = {"enc": 45, "dec": 30, "sm": 20}
+
+
+def curve_of(recording):
+    (curve,) = sweep_json(read_sweep(recording))["curves"]
+    return curve
+
+
+def test_the_published_figures_are_contention_with_its_call_site_and_mps():
+    curve = curve_of(sweep(PUBLISHED, IDLE, with_syncs=True))
+    assert curve["verdict"] == "contention"
+    for words in ("578 fps", "408 fps", "cuStreamSynchronize at filter.c:88 in push_frame", "MPS"):
+        assert words in curve["explanation"]
+    two = curve["points"][1]
+    assert (two["total"], two["per_session"], two["slowest"], two["enc"]) == (458, 229, 229, 45)
+    assert (two["scaling"], two["syncs_per_frame"]) == pytest.approx((458 / 578, 1))
+    assert two["blocked_ns_per_frame"] == pytest.approx(10**6)
+
+
+@pytest.mark.parametrize(
+    ("totals", "engines", "verdict", "engine"),
+    [
+        ({1: 600, 2: 603, 4: 598, 8: 601}, IDLE | {"dec": 99}, "saturation", "dec"),
+        ({1: 300, 2: 590, 4: 600}, IDLE | {"enc": 97}, "saturation", "enc"),
+        ({1: 653, 2: 350}, IDLE, "contention", None),
+        ({1: 653, 2: 668}, IDLE, "plateau", None),
+        ({1: 653, 2: 350}, IDLE | {"sm": 100, "sm_active": 8}, "contention", None),
+        ({1: 653, 2: 660}, IDLE | {"sm": 100, "sm_active": 96}, "saturation", "sm"),
+        ({1: 100, 2: 200, 4: 300, 8: 210}, IDLE, "contention", None),
+        ({1: 653, 2: 350}, {}, "falls", None),
+        ({1: 100, 2: 198, 4: 390}, IDLE, "scales", None),
+        ({4: 100}, IDLE, "unknown", None),
+    ],
+)
+def test_verdicts(totals, engines, verdict, engine):
+    curve = curve_of(sweep(totals, engines))
+    assert (curve["verdict"], curve["engine"]) == (verdict, engine)
+
+
+def test_what_was_not_measured_is_null():
+    point = curve_of(sweep({2: 100, 4: 200}))["points"][0]
+    assert [point[key] for key in ("scaling", "dec", "syncs_per_frame")] == [None] * 3
+
+
+@pytest.mark.parametrize(("target", "most"), [(30, 8), (17, 24), (600, 0)])
+def test_the_most_sessions_that_keep_up(target, most):
+    assert curve_of(sweep(PUBLISHED, target_fps=target))["sessions_keeping_up"] == most
+
+
+def test_paced_sessions_report_keeping_up_instead_of_scaling():
+    curve = curve_of(sweep({1: 30.1, 2: 59.9, 4: 100}, paced=True))
+    assert (curve["verdict"], curve["sessions_keeping_up"]) == ("paced", 2)
+    assert {point["scaling"] for point in curve["points"]} == {None}
+
+
+def test_a_failed_point_stays_off_the_curve():
+    runs = (*sweep({1: 100, 2: 200}, IDLE).runs, untraced(4, 0, failure="session 3 ended with status 1"))
+    result = sweep_json(read_sweep(Recording(runs)))
+    assert result["curves"][0]["verdict"] == "scales"
+    assert result["curves"][0]["points"][2]["total"] is None
+    assert "4 sessions: failed" in result["warnings"][0]
+
+
+def test_a_sweep_mixed_with_other_runs_is_refused():
+    with pytest.raises(StreamscopeError, match="no point of a sweep"):
+        read_sweep(Recording((untraced(1, 100), TraceBuilder().build())))
