@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The extra that suits the NVIDIA driver, if there is one.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\(1[23]\).*/,cuda\1/p')
-BUILT_FROM := pyproject.toml $(wildcard streamscope/recording/collector/* sample_traces/tracking-*)
+BUILT_FROM := pyproject.toml $(shell find streamscope/recording/collector sample_traces -type f)
 INSTALL := $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test lint

@@ -50,8 +50,8 @@ def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
     devices = devices or _sampled_devices_in_use(seen.samples, processes)
     outside_rows = [{"devices": rows, "processes": np.array([row])} for row, rows in enumerate(device_rows)]
     whole = stack_tables([part.tables for part in read], outside_rows)
-    frames, symbol_warnings = symboliser.expand(whole["frames"])
-    whole |= {"frames": _with_shareable_paths(frames), "counters": _counters(seen, devices, processes)}
+    frames, symbol_warnings = source_frames(whole["frames"], symboliser)
+    whole |= {"frames": frames, "counters": _counters(seen, devices, processes)}
 
     lost = [loss for spool, part in zip(seen.spools, read, strict=True) for loss in losses(spool, part)]
     noted = [text for spool, part in zip(seen.spools, read, strict=True) for text in cautions(spool, part)]
@@ -139,9 +139,13 @@ def shareable(text: str) -> str:
     return os.fsencode(text).decode(errors="replace")
 
 
-def _with_shareable_paths(frames: pd.DataFrame) -> pd.DataFrame:
-    def paths_of(column: str) -> "pd.Categorical[str]":
+def source_frames(spooled: pd.DataFrame, symboliser: Symboliser) -> tuple[pd.DataFrame, list[str]]:
+    """Frames as files keep them, with source lines and shareable paths, and warnings."""
+    frames, warnings = symboliser.expand(spooled)
+
+    def shared(column: str) -> "pd.Categorical[str]":
         paths = frames[column].cat
         return text_from_codes(paths.codes, [shareable(path) for path in paths.categories])
 
-    return make_table(tables.FRAMES, **{**frames, "file": paths_of("file"), "module": paths_of("module")})
+    paths = {column: shared(column) for column in ("file", "module")}
+    return make_table(tables.FRAMES, **{**frames, **paths}), warnings

@@ -44,6 +44,8 @@ _LAYOUTS = {
     "range_ends": _layout("time:i8 range:i8"),
     "stage_events": _layout("range:i8 clock:i8 recorded_at:i8 start:i8 end:i8"),
     "notes": _layout("time:i8 value:i8 kind:u4 text:u4"),
+    "covers": _layout("outcome:u4 site:i4 api:u4"),
+    "outcomes": _layout("bytes:i8 number:u4 copy_site:i4 access_site:i4 stream:i4 fate:u4 memory:u4"),
 }
 
 
@@ -73,6 +75,8 @@ class Spool:
     range_ends: Records
     stage_events: Records
     notes: Records
+    covers: Records
+    outcomes: Records
 
     def noted(self, kind: Note) -> list[tuple[int, str]]:
         notes = self.notes[self.notes["kind"] == kind]

@@ -42,12 +42,18 @@ add_library(session OBJECT
 # changes a program's behaviour.
 function(add_injected_library name)
   add_library(streamscope_${name} MODULE ${ARGN})
+  find_file(${name}_exports exports.map NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+    PATHS "${CMAKE_CURRENT_SOURCE_DIR}/${name}" "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(streamscope_${name} PRIVATE session dl pthread)
   # The host may carry an older C++ library than ours, and may dlclose us while our thread runs.
   target_link_options(streamscope_${name} PRIVATE
     -static-libstdc++ -static-libgcc LINKER:-z,nodelete LINKER:-z,defs
-    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+    "LINKER:--version-script=${${name}_exports}")
   install(TARGETS streamscope_${name} LIBRARY DESTINATION streamscope/recording)
 endfunction()
 
 add_injected_library(collector inject_tracer.cpp)
+add_injected_library(checker
+  checker/checker.cpp checker/driver_functions.cpp checker/faults.cpp checker/host_memory.cpp
+  checker/inject_checker.cpp checker/interposers.cpp checker/ordering.cpp checker/watches.cpp)
+add_injected_library(skipper skipper/chosen_frames.cpp skipper/inject_skipper.cpp)

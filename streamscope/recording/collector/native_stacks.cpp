@@ -9,7 +9,9 @@ constexpr size_t kMostKnownAtOneDepth = 64;
 
 _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
   auto* stack = static_cast<NativeStacks::Known*>(argument);
-  uintptr_t address = _Unwind_GetIP(context);
+  int interrupted = 0;  // by a signal, at the very instruction instead of after a call
+  uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+  address += interrupted;
   if (!address || (stack->python && stack->python->in_interpreter(address))) return _URC_END_OF_STACK;
   stack->returns.push_back({reinterpret_cast<const uintptr_t*>(_Unwind_GetCFA(context)) - 1, address});
   return stack->returns.size() < NativeStacks::kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;

@@ -16,7 +16,7 @@ using TextId = uint32_t;
 // In the order of writing, so that what a record refers to comes before it.
 enum class Chunk : uint32_t {
   Text, Thread, Device, Context, Stream, Frame, Alias, Call, Work, RangeBegin, RangeEnd, StageEvents, Note,
-  Count
+  Cover, Outcome, Count
 };
 
 struct ChunkHeader {
@@ -129,6 +129,32 @@ struct Note {
   TextId text;
 };
 
+// The rest is written by `check` alone.
+enum class Memory : uint32_t { Pageable, Pinned, Stack };
+enum class Fate : uint32_t {
+  SourceChanged,  // found by its hash
+  SourceWritten,  // caught by a guard
+  SourceFreed, TargetRead, TargetFreed,
+  Unknown  // it could not be watched any further
+};
+
+// What became of the host buffer of an asynchronous copy.
+struct Outcome {
+  static constexpr Chunk kChunk = Chunk::Outcome;
+  uint64_t bytes;
+  uint32_t number, copy_site, access_site, stream;
+  Fate fate;
+  Memory memory;
+};
+
+// A sync that lay between an outcome's copy and its fate.
+struct Cover {
+  static constexpr Chunk kChunk = Chunk::Cover;
+  uint32_t outcome, site;
+  TextId api;
+};
+
+static_assert(sizeof(Outcome) == 32);
 static_assert(sizeof(Device) == 64 && sizeof(Frame) == 32 && sizeof(Call) == 64 && sizeof(Work) == 72 &&
               sizeof(RangeBegin) == 32 && sizeof(StageEvents) == 40 && sizeof(Note) == 24);
 

@@ -1,4 +1,4 @@
-"""Keeps the raw spool of a command: python capture.py NAME.spool.gz [--light | --cupti PATH] COMMAND..."""
+"""Keeps the raw spool of a command: python capture.py NAME.spool.gz [--check | --cupti PATH] COMMAND..."""
 
 import gzip
 import os
@@ -7,12 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from streamscope.recording.library import collector_path
 from streamscope.recording.settings import Settings
 
 output, *command = sys.argv[1:]
 settings = Settings()
-if command[0] == "--light":
-    settings, command = Settings(light=True), command[1:]
+if command[0] == "--check":
+    settings, command = Settings(injected="checker"), command[1:]
+    os.environ["LD_PRELOAD"] = str(collector_path("checker"))
 elif command[0] == "--cupti":
     settings, command = Settings(cupti=Path(command[1])), command[2:]
 with tempfile.TemporaryDirectory() as folder:

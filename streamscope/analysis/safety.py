@@ -1,0 +1,68 @@
+"""The result of `check`, as `--json` prints it and `explain --safety` reads it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from streamscope.trace.buffer_log import Memory
+
+HazardKind = Literal["source_changed", "source_freed", "target_read_early"]
+Verdict = Literal["keep", "removable", "unknown"]
+
+FORMAT = "streamscope-check"
+VERSION = 1
+BLIND_SPOTS = (
+    "paths that did not run",
+    "races on the device between streams",
+    "managed and mapped memory",
+)
+
+
+class Hazard(Struct, frozen=True, kw_only=True):
+    kind: HazardKind
+    severity: Literal["error", "warning"]
+    count: int
+    copy_site: str
+    access_site: str | None
+    bytes: int  # of the largest copy
+    streams: tuple[int, ...]
+    memory: Memory
+    problem: str
+    remedy: str
+
+
+class Protection(Struct, frozen=True, kw_only=True):
+    copy_site: str
+    access: Literal["written", "freed", "read"]
+    access_site: str | None
+    memory: Memory
+    bytes: int
+    count: int
+    also_guarded_by: tuple[str, ...]  # removable syncs that could stay in this one's place
+
+
+class SyncSite(Struct, frozen=True, kw_only=True):
+    site: str
+    function: str
+    file: str
+    line: int | None
+    module: str
+    offset: int | None
+    api: str
+    count: int
+    verdict: Verdict  # all the removable ones may go together
+    reason: str
+    protects: tuple[Protection, ...]
+
+
+class Safety(Struct, frozen=True, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    hazards: tuple[Hazard, ...] = ()
+    suppressed: int = 0
+    syncs: tuple[SyncSite, ...] = ()
+    processes: int = 0
+    exit_status: int | None = None
+    complete: bool = True
+    cannot_see: tuple[str, ...] = BLIND_SPOTS
+    warnings: tuple[str, ...] = ()

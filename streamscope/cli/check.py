@@ -1,0 +1,52 @@
+import sys
+from pathlib import Path
+
+import click
+
+from streamscope.cli.output import force_option, json_option, print_json, tell, warn
+
+
+@click.command("check", context_settings={"allow_interspersed_args": False})
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="Save the result, for explain --safety."
+)
+@click.option("--strict", is_flag=True, help="Fail on pageable memory too.")
+@click.option("--suppressions", type=click.Path(path_type=Path), help="A file of hazards to leave out.")
+@click.option("--hide", multiple=True, metavar="REGEX", help="Skip matching frames when naming a call site.")
+@json_option
+@force_option
+@click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+def command(
+    output: Path | None,
+    strict: bool,
+    suppressions: Path | None,
+    hide: tuple[str, ...],
+    as_json: bool,
+    force: bool,
+    program: tuple[str, ...],
+) -> None:
+    """Find host buffers used during their copy, and which syncs protect one."""
+    import msgspec
+
+    from streamscope.analysis.selection import Selection
+    from streamscope.experiment.check import read_suppressions, run_check
+    from streamscope.files import atomic_write, check_not_input, check_writable
+    from streamscope.report.check_text import print_safety
+    from streamscope.report.terminal import make_console
+
+    rules = read_suppressions(suppressions) if suppressions else []
+    if output:
+        check_not_input(output, [suppressions] if suppressions else [])
+        check_writable(output, overwrite=force)
+    safety = run_check(program, rules, Selection(hide=hide).hide, sys.stderr.fileno() if as_json else None)
+    if as_json:
+        print_json(msgspec.to_builtins(safety))
+    else:
+        print_safety(make_console(), safety)
+    warn(safety.warnings)
+    if output:
+        with atomic_write(output) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(safety)) + b"\n")
+        tell(f"wrote {output}")
+    failed = any(strict or hazard.severity == "error" for hazard in safety.hazards)
+    raise SystemExit(1 if failed else safety.exit_status)

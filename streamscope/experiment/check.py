@@ -1,0 +1,86 @@
+"""Runs a command under the checker, and judges what all its processes did."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from streamscope.analysis.hazards import Suppression, find_hazards, parse_suppressions
+from streamscope.analysis.needed_syncs import judge_syncs
+from streamscope.analysis.safety import Safety
+from streamscope.errors import StreamscopeError
+from streamscope.formats.text import decode
+from streamscope.recording.check_spool import buffer_log
+from streamscope.recording.library import COLLECTOR_VARIABLE
+from streamscope.recording.observer import observing, why_nothing_was_seen
+from streamscope.recording.process import Launcher
+from streamscope.recording.settings import Settings
+from streamscope.recording.spool import Note
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace.buffer_log import BufferLog
+
+_MOST_SITES_NAMED = 3
+
+
+def read_suppressions(path: Path) -> list[Suppression]:
+    try:
+        return parse_suppressions(str(path), decode(path.read_bytes()))
+    except OSError as error:
+        raise StreamscopeError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+
+
+def run_check(
+    command: Sequence[str], suppressions: Sequence[Suppression], hide: Sequence[str], stdout: int | None
+) -> Safety:
+    with Launcher() as launcher, observing(command, Settings(injected="checker")) as watch:
+        checker = watch.variables[COLLECTOR_VARIABLE]
+        if re.search(r"[\s:]", checker):
+            raise StreamscopeError(
+                f"{checker}: LD_PRELOAD takes no space or colon; install in another folder"
+            )
+        # The driver loads it too late to stand in for free().
+        preload = {"LD_PRELOAD": f"{checker} {os.environ.get('LD_PRELOAD', '')}".strip()}
+        watch.exit_status = launcher.run(command, watch.variables | preload, stdout)
+    assert watch.seen is not None
+    spools = [
+        spool for spool in watch.seen.spools if spool.noted(Note.CUPTI) or spool.noted(Note.CUPTI_FAILURE)
+    ]
+    if all(spool.noted(Note.CUPTI_FAILURE) for spool in spools):
+        reason = why_nothing_was_seen(watch.seen) or "it never started CUDA; check that it uses the GPU"
+        raise StreamscopeError(f"{command[0]}: nothing was checked: {reason}")
+    symboliser = Symboliser()
+    return judge([buffer_log(spool, symboliser, hide) for spool in spools], suppressions, watch.exit_status)
+
+
+def judge(
+    logs: Sequence[BufferLog], suppressions: Sequence[Suppression] = (), exit_status: int = 0
+) -> Safety:
+    hazards, suppressed, unused = find_hazards((o for log in logs for o in log.outcomes), suppressions)
+    gaps = [gap for log in logs for gap in log.gaps]
+    if exit_status:
+        gaps.append(f"the command ended with status {exit_status}, so some of it may not have run")
+    warnings = [*gaps, *_unwatched(logs), *(text for log in logs for text in log.warnings), *unused]
+    return Safety(
+        hazards=tuple(hazards),
+        suppressed=suppressed,
+        syncs=tuple(judge_syncs(logs)),
+        processes=len(logs),
+        exit_status=exit_status,
+        complete=not gaps,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _unwatched(logs: Sequence[BufferLog]) -> list[str]:
+    sites = Counter[str]()
+    for outcome in (outcome for log in logs for outcome in log.outcomes):
+        if outcome.fate == "unknown" and not outcome.covers:
+            sites[outcome.copy_site.label] += outcome.count
+    named = ", ".join(site for site, _ in sites.most_common(_MOST_SITES_NAMED))
+    more = " and elsewhere" if len(sites) > _MOST_SITES_NAMED else ""
+    warning = (
+        f"early use of the buffers of {sites.total():,} copies at {named}{more} is unknown: they are small "
+        "pageable destinations, share a busy page, or were handed to a host function"
+    )
+    return [warning] if sites else []

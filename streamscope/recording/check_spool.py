@@ -1,0 +1,74 @@
+"""Reads what the checker spooled."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from streamscope.recording.assembly import source_frames
+from streamscope.recording.losses import losses
+from streamscope.recording.spool import Note, Spool
+from streamscope.recording.spool_tables import SpoolTables
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace.buffer_log import BufferLog, Fate, Memory, Outcome, SyncCall
+from streamscope.trace.cuda_api import plain_name
+from streamscope.trace.linking import pair_key
+from streamscope.trace.sites import Frame, shown_frames
+from streamscope.trace.tables import NONE
+
+# In the order of collector/records.h.
+_FATES: tuple[Fate, ...] = (
+    "source_changed",
+    "source_changed",
+    "source_freed",
+    "target_read",
+    "target_freed",
+    "unknown",
+)
+_MEMORIES: tuple[Memory, ...] = ("pageable", "pinned", "stack")
+_UNKNOWN_SITE = Frame("", "", NONE, "", NONE)
+
+
+def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -> BufferLog:
+    read = SpoolTables(spool, 0, 0)
+    frames, warnings = source_frames(read.tables["frames"], symboliser)
+    sites = shown_frames(frames, hide)
+
+    def sync_call(site: int, api: int) -> SyncCall:
+        return SyncCall(sites.get(site, _UNKNOWN_SITE), plain_name(spool.texts[api]))
+
+    syncs = Counter[SyncCall]()
+    keys, counts = np.unique(pair_key(spool.calls["site"], spool.calls["name"]), return_counts=True)
+    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+        syncs[sync_call(key >> 32, key & 0xFFFFFFFF)] += count
+    outcomes = []
+    for alike in _alike_outcomes(spool).to_dict("records"):
+        covers = spool.covers[spool.covers["outcome"] == alike["number"]]
+        outcomes.append(
+            Outcome(
+                fate=_FATES[alike["fate"]],
+                memory=_MEMORIES[alike["memory"]],
+                copy_site=sites.get(alike["copy_site"], _UNKNOWN_SITE),
+                access_site=sites.get(alike["access_site"]),
+                covers=frozenset(sync_call(site, api) for _, site, api in covers.tolist()),
+                bytes=alike["bytes"],
+                stream=alike["stream"],
+                count=alike["count"],
+            )
+        )
+    gaps = [*losses(spool, read), *(text for _, text in spool.noted(Note.WARNING))]
+    return BufferLog(tuple(outcomes), syncs, tuple(dict.fromkeys(gaps)), tuple(warnings))
+
+
+def _alike_outcomes(spool: Spool) -> pd.DataFrame:
+    """One row for the outcomes that differ only in size, with the number of one of them."""
+    outcomes = pd.DataFrame(spool.outcomes)
+    # The sum of its members' hashes stands for a set of covers.
+    hashes = pd.Series(pd.util.hash_array(pair_key(spool.covers["site"], spool.covers["api"])))
+    sets = hashes.groupby(spool.covers["outcome"]).sum()
+    outcomes["covers"] = sets.reindex(outcomes["number"], fill_value=0).to_numpy()
+    grouped = outcomes.groupby(["fate", "memory", "copy_site", "access_site", "stream", "covers"])
+    return grouped.agg(
+        number=("number", "first"), bytes=("bytes", "max"), count=("number", "size")
+    ).reset_index()

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "ordering.h"
+#include "session.h"
+#include "watches.h"
+
+namespace streamscope {
+
+// Set while a thread runs our code, whose own frees and reads must pass the interposers unseen.
+extern __attribute__((tls_model("initial-exec"))) __thread bool in_checker;
+// Set while a thread is inside a driver call, whose accesses are not the program's.
+extern __attribute__((tls_model("initial-exec"))) __thread int driver_depth;
+
+// The state of `check` in one process, behind one lock. It is never freed.
+class Checker {
+ public:
+  // Null before CUDA starts, after exit has begun, and in a forked child.
+  static Checker* active() { return active_; }
+  static void start(Session& session);
+
+  bool watches_anything() const { return !Span{lowest_, highest_}.empty(); }
+  bool may_watch(Span span) const { return Span{lowest_, highest_}.overlaps(span); }
+
+  // Runs body(ordering, watches), then writes what that brought to light. With `at_access`, the
+  // caller is the code that touched the buffers.
+  template <class Body>
+  void update(Body&& body, bool at_access = false) {
+    struct Inside {
+      bool before = std::exchange(in_checker, true);
+      int error = errno;
+      ~Inside() { in_checker = before, errno = error; }
+    } inside;
+    guarded([&] {
+      std::unique_lock lock(mutex_);
+      body(ordering_, watches_);
+      std::vector<Event> events = settle();
+      lock.unlock();
+      write(events, at_access);
+    });
+  }
+
+  Session& session;
+
+ private:
+  explicit Checker(Session& given) : session(given) {}
+  std::vector<Event> settle();
+  void write(std::vector<Event>& events, bool at_access);
+
+  static std::atomic<Checker*> active_;
+  std::mutex mutex_;
+  Ordering ordering_;
+  Watches watches_;
+  std::atomic<uintptr_t> lowest_{0}, highest_{0};
+  std::atomic<uint32_t> outcomes_{0};
+};
+
+}  // namespace streamscope

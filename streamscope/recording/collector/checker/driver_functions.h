@@ -1,0 +1,33 @@
+#pragma once
+
+// What each driver function means to the checker, and where its arguments lie.
+#include <cuda.h>
+
+#include "cupti_library.h"
+#include "region.h"
+
+namespace streamscope {
+
+enum class Meaning {
+  Work, Copy, BlockingCopy, UnreadCopy, HostFunction, Record, StreamWait, DestroyEvent, StreamSync, StreamQuery,
+  EventSync, EventQuery, ContextSync, EndContext, AllocateHost, FreeHost, RegisterHost
+};
+
+struct CopyEnds {
+  Region source, target;  // empty where the arguments alone show that it is not host memory
+};
+
+struct DriverFunction {
+  static constexpr int kNoSlot = -1, kInLaunchConfig = -2;
+  const char* names;
+  Meaning meaning;
+  int stream_slot = kNoSlot, event_slot = kNoSlot;
+  CopyEnds (*ends)(const CUpti_CallbackData&) = nullptr;
+
+  CUstream stream(const CUpti_CallbackData& data) const;
+};
+
+// Null for a function that does not concern the checker.
+const DriverFunction* driver_function(const std::string& name);
+
+}  // namespace streamscope

@@ -1,0 +1,54 @@
+#include "host_memory.h"
+
+#include <pthread.h>
+
+#include "support.h"
+
+namespace streamscope {
+namespace {
+
+Span own_stack() {
+  thread_local Span stack;
+  pthread_attr_t attributes;
+  if (stack.empty() && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void* lowest;
+    size_t bytes;
+    if (pthread_attr_getstack(&attributes, &lowest, &bytes) == 0) stack = Span::of(lowest, bytes);
+    pthread_attr_destroy(&attributes);
+  }
+  return stack;
+}
+
+}  // namespace
+
+bool HostMemory::load(void* driver) { return resolve(driver, "cuPointerGetAttributes", attributes_); }
+
+std::optional<HostBuffer> HostMemory::describe(const Region& region, bool is_target) {
+  if (!region.begin || !region.bytes()) return std::nullopt;
+  unsigned type = 0, managed = 0;
+  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  void* answers[] = {&type, &managed};
+  if (attributes_(2, wanted, answers, region.begin) != CUDA_SUCCESS || managed) return std::nullopt;
+  if (type == CU_MEMORYTYPE_HOST) return HostBuffer{region, Memory::Pinned, is_target, is_allocated(region.span())};
+  if (type != 0) return std::nullopt;
+  return HostBuffer{region, own_stack().overlaps(region.span()) ? Memory::Stack : Memory::Pageable, is_target, false};
+}
+
+void HostMemory::allocated(Span span) {
+  std::lock_guard lock(mutex_);
+  ends_[span.begin] = span.end;
+}
+
+Span HostMemory::freed(uintptr_t address) {
+  std::lock_guard lock(mutex_);
+  auto allocation = ends_.extract(address);
+  return {address, allocation ? allocation.mapped() : address};
+}
+
+bool HostMemory::is_allocated(Span span) {
+  std::lock_guard lock(mutex_);
+  auto after = ends_.upper_bound(span.begin);
+  return after != ends_.begin() && std::prev(after)->second >= span.end;
+}
+
+}  // namespace streamscope

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "watches.h"
+
+namespace streamscope {
+
+// Tells what kind of memory lies behind a copy's pointer.
+class HostMemory {
+ public:
+  bool load(void* driver);
+  // Empty for device and managed memory.
+  std::optional<HostBuffer> describe(const Region& region, bool is_target);
+  // The driver's own pinned allocations, as opposed to the program's memory that it has registered.
+  void allocated(Span span);
+  Span freed(uintptr_t address);
+
+ private:
+  bool is_allocated(Span span);
+
+  decltype(cuPointerGetAttributes)* attributes_ = nullptr;
+  std::mutex mutex_;
+  std::map<uintptr_t, uintptr_t> ends_;
+};
+
+}  // namespace streamscope

@@ -1,0 +1,107 @@
+// The C library's functions that end a buffer's life, or hand it to the kernel, which would answer a
+// guarded page with EFAULT instead of a signal.
+#undef _FORTIFY_SOURCE  // it would define some of these inline
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <cstdio>
+
+#include "checker.h"
+#include "next_function.h"
+
+// The linker's names for the ends of this library's code.
+extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], __etext[];
+
+namespace streamscope {
+namespace {
+
+using Access = Watches::Access;
+
+// Our other code may hold the locks that a report needs.
+Checker* checker_for(const void* caller) {
+  Checker* checker = Checker::active();
+  bool from_us = in_checker || (caller >= __ehdr_start && caller < __etext);
+  return checker && checker->watches_anything() && !from_us ? checker : nullptr;
+}
+
+void before_release(Checker* checker, Span span) {
+  if (!checker || !checker->may_watch(span)) return;
+  checker->update([&](Ordering&, Watches& watches) { watches.release(span); }, true);
+}
+
+void before_free(void* block, const void* caller) {
+  Checker* checker = block ? checker_for(caller) : nullptr;
+  if (checker) before_release(checker, Span::of(block, malloc_usable_size(block)));
+}
+
+void before_system_call(void* buffer, size_t bytes, Access access, const void* caller) {
+  Span span = Span::of(buffer, bytes);
+  Checker* checker = checker_for(caller);
+  if (!checker || !checker->may_watch(span)) return;
+  checker->update(
+      [&](Ordering&, Watches& watches) {
+        watches.touch(span, access);
+        int needed = access == Access::Write ? PROT_WRITE : PROT_READ;
+        if (!(watches.protection_of(span.pages_touched()) & needed)) watches.give_up_guards(span.pages_touched());
+      },
+      true);
+}
+
+void before_system_call(const void* buffer, size_t bytes, Access access, const void* caller) {
+  before_system_call(const_cast<void*>(buffer), bytes, access, caller);
+}
+
+void before_system_call(const iovec* parts, size_t count, Access access, const void* caller) {
+  if (!parts || !checker_for(caller)) return;
+  for (size_t i = 0; i < count; i++) before_system_call(parts[i].iov_base, parts[i].iov_len, access, caller);
+}
+
+}  // namespace
+}  // namespace streamscope
+
+using streamscope::before_free;
+using streamscope::before_system_call;
+#define CALLER __builtin_return_address(0)
+
+STREAMSCOPE_EXPORT void free(void* block) noexcept {
+  // dlsym may free an old error message, which has to leak.
+  static __attribute__((tls_model("initial-exec"))) __thread volatile bool looking_up;
+  if (looking_up) return;
+  looking_up = true;
+  auto* next = NEXT_FUNCTION(free);
+  looking_up = false;
+  before_free(block, CALLER);
+  next(block);
+}
+
+STREAMSCOPE_EXPORT void* realloc(void* block, size_t bytes) noexcept {
+  before_free(block, CALLER);
+  return NEXT_FUNCTION(realloc)(block, bytes);
+}
+
+STREAMSCOPE_EXPORT int munmap(void* address, size_t bytes) noexcept {
+  streamscope::before_release(streamscope::checker_for(CALLER), streamscope::Span::of(address, bytes));
+  return NEXT_FUNCTION(munmap)(address, bytes);
+}
+
+#define INTERPOSE(Result, name, parameters, arguments, buffer, size, access) \
+  STREAMSCOPE_EXPORT Result name parameters {                                \
+    before_system_call(buffer, size, streamscope::Access::access, CALLER);   \
+    return NEXT_FUNCTION(name) arguments;                                    \
+  }
+
+INTERPOSE(ssize_t, read, (int f, void* b, size_t n), (f, b, n), b, n, Write)
+INTERPOSE(ssize_t, pread, (int f, void* b, size_t n, off_t at), (f, b, n, at), b, n, Write)
+INTERPOSE(ssize_t, pread64, (int f, void* b, size_t n, off64_t at), (f, b, n, at), b, n, Write)
+INTERPOSE(ssize_t, recv, (int f, void* b, size_t n, int flags), (f, b, n, flags), b, n, Write)
+INTERPOSE(ssize_t, readv, (int f, const iovec* v, int n), (f, v, n), v, n > 0 ? n : 0, Write)
+INTERPOSE(size_t, fread, (void* b, size_t size, size_t n, FILE* f), (b, size, n, f), b, size * n, Write)
+INTERPOSE(ssize_t, write, (int f, const void* b, size_t n), (f, b, n), b, n, Read)
+INTERPOSE(ssize_t, pwrite, (int f, const void* b, size_t n, off_t at), (f, b, n, at), b, n, Read)
+INTERPOSE(ssize_t, pwrite64, (int f, const void* b, size_t n, off64_t at), (f, b, n, at), b, n, Read)
+INTERPOSE(ssize_t, send, (int f, const void* b, size_t n, int flags), (f, b, n, flags), b, n, Read)
+INTERPOSE(ssize_t, writev, (int f, const iovec* v, int n), (f, v, n), v, n > 0 ? n : 0, Read)
+INTERPOSE(size_t, fwrite, (const void* b, size_t size, size_t n, FILE* f), (b, size, n, f), b, size * n, Read)

@@ -1,0 +1,225 @@
+#include "watches.h"
+
+#include <sys/mman.h>
+
+#include "faults.h"
+
+namespace streamscope {
+namespace {
+
+constexpr size_t kMostWatches = 2048;
+constexpr int kMostNeighbourFaults = 256;
+constexpr int kUnguarded = PROT_READ | PROT_WRITE;
+
+bool protect(Span pages, int protection) {
+  return mprotect(reinterpret_cast<void*>(pages.begin), pages.end - pages.begin, protection) == 0;
+}
+
+// A heap page may also hold a lock, which the kernel must be able to read, and a stack page a frame.
+Span pages_to_guard(const HostBuffer& buffer) {
+  if (buffer.owns_pages) return buffer.region.span().pages_touched();
+  return buffer.is_target && buffer.memory != Memory::Stack ? buffer.region.span().pages_inside() : Span{};
+}
+
+int guard_for(const HostBuffer& buffer) { return buffer.is_target ? PROT_NONE : PROT_READ; }
+
+}  // namespace
+
+template <class Ends>
+void Watches::end_if(Ends&& ends) {
+  std::vector<size_t> ended;
+  for (size_t i = 0; i < watches_.size(); i++) {
+    if (!ends(watches_[i])) continue;
+    unguard(watches_[i]);
+    ended.push_back(i);
+  }
+  for (auto i = ended.rbegin(); i != ended.rend(); ++i) watches_.erase(watches_.begin() + *i);
+}
+
+Span Watches::bounds() const {
+  Span all{UINTPTR_MAX, 0};
+  for (const Watch& watch : watches_) {
+    Span pages = watch.region.span().pages_touched();
+    all = {std::min(all.begin, pages.begin), std::max(all.end, pages.end)};
+  }
+  return all;
+}
+
+void Watches::report(const Watch& watch, Fate fate) {
+  auto stream = static_cast<uint32_t>(watch.ticket.stream);
+  events_.push_back({{watch.region.bytes(), 0, watch.site, kNoId, stream, fate, watch.memory}, watch.covers});
+}
+
+bool Watches::report_if_changed(const Watch& watch) {
+  if (!watch.hash) return false;
+  std::optional<size_t> now = hash_of(watch.region);
+  if (now != watch.hash) report(watch, now ? Fate::SourceChanged : Fate::SourceFreed);
+  return now != watch.hash;
+}
+
+std::optional<size_t> Watches::hash_of(const Region& region) const {
+  Span pages = region.span().pages_touched();
+  bool unreadable = protection_of(pages) == PROT_NONE;
+  if (unreadable) protect(pages, kUnguarded);
+  std::optional<size_t> hash = hash_if_mapped(region);
+  if (unreadable) apply_guards(pages);
+  return hash;
+}
+
+bool Watches::before_copy(const HostBuffer& buffer) {
+  bool from_the_host = true;
+  end_if([&](Watch& watch) {
+    if (!watch.region.span().overlaps(buffer.region.span())) return false;
+    if (watch.is_target) {
+      if (!watch.owns_pages) unguard(watch);  // the driver stages such copies with the CPU
+      from_the_host = false;
+      return false;
+    }
+    // From here on a change to a source may be the GPU's doing.
+    return report_if_changed(watch) || buffer.is_target;
+  });
+  return buffer.is_target || from_the_host;
+}
+
+void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site) {
+  // Whatever covers a later copy of the same bytes on the same stream covers the earlier one too.
+  end_if([&](const Watch& watch) {
+    return watch.region == buffer.region && watch.is_target == buffer.is_target &&
+           watch.ticket.stream == ticket.stream && watch.site == site;
+  });
+  if (watches_.size() == kMostWatches) {
+    end_if([&](const Watch& watch) {
+      bool oldest = &watch == &watches_.front();
+      if (oldest && !report_if_changed(watch)) report(watch, Fate::Unknown);
+      return oldest;
+    });
+  }
+  Watch& watch = watches_.emplace_back(Watch{buffer, ticket, site, {}, {}, {}});
+  Span pages = pages_to_guard(buffer);
+  if (!pages.empty() && protect(pages, guard_for(buffer))) {
+    watch.guarded = pages;
+    guard_changes_++;
+    if (!buffer.is_target && protection_of(pages) == PROT_NONE) apply_guards(pages);
+  } else if (buffer.is_target) {
+    report(watch, Fate::Unknown);
+  } else {
+    watch.hash = hash_of(buffer.region);
+  }
+}
+
+void Watches::after_sync(const Finished& finished, Sync sync) {
+  end_if([&](Watch& watch) {
+    auto same_site = [&](Sync cover) { return cover.site == sync.site; };
+    if (!finished.has(watch.ticket) || std::any_of(watch.covers.begin(), watch.covers.end(), same_site)) {
+      return false;
+    }
+    if (report_if_changed(watch)) return true;
+    watch.covers.push_back(sync);
+    // Nothing shows when a stack buffer's scope ends, so no later sync can be trusted to come before that.
+    if (watch.is_target || watch.memory == Memory::Stack) {
+      report(watch, watch.is_target ? Fate::TargetRead : Fate::Unknown);
+      return true;
+    }
+    unguard(watch);
+    if (!watch.hash) watch.hash = hash_of(watch.region);
+    return false;
+  });
+}
+
+void Watches::after_wait(const Finished& finished, bool is_query) {
+  end_if([&](const Watch& watch) {
+    bool ends = finished.has(watch.ticket) && (watch.pending() || !is_query);
+    if (ends) report_if_changed(watch);
+    return ends;
+  });
+}
+
+// The function may rightly use the buffers, and may tell other threads that they can.
+void Watches::hand_to_host_function(const Finished& finished) {
+  end_if([&](const Watch& watch) {
+    bool ends = finished.has(watch.ticket) && watch.pending();
+    if (ends && !report_if_changed(watch)) report(watch, Fate::Unknown);
+    return ends;
+  });
+}
+
+void Watches::release(Span span) {
+  end_if([&](const Watch& watch) {
+    bool ends = watch.region.touches(span);
+    if (ends && !report_if_changed(watch)) report(watch, watch.is_target ? Fate::TargetFreed : Fate::SourceFreed);
+    return ends;
+  });
+}
+
+void Watches::finish() {
+  end_if([&](const Watch& watch) {
+    report_if_changed(watch);
+    return true;
+  });
+}
+
+bool Watches::touch(Span span, Access access) {
+  size_t before = watches_.size();
+  end_if([&](const Watch& watch) {
+    bool conflicts = watch.is_target || access == Access::Write;
+    bool ends = conflicts && !watch.guarded.empty() && watch.region.touches(span);
+    if (ends) report(watch, watch.is_target ? Fate::TargetRead : Fate::SourceWritten);
+    return ends;
+  });
+  return watches_.size() < before;
+}
+
+int Watches::protection_of(Span pages) const {
+  int protection = kUnguarded;
+  for (const Watch& watch : watches_) {
+    if (watch.guarded.overlaps(pages)) protection &= guard_for(watch);
+  }
+  return protection;
+}
+
+void Watches::tolerate_neighbour(Span page) {
+  bool too_many = false;
+  for (Watch& watch : watches_) {
+    if (watch.guarded.overlaps(page)) too_many |= ++watch.neighbour_faults > kMostNeighbourFaults;
+  }
+  if (too_many) give_up_guards(page);
+  protect(page, kUnguarded);
+}
+
+void Watches::give_up_guards(Span pages) {
+  for (Watch& watch : watches_) {
+    if (!watch.guarded.overlaps(pages)) continue;
+    unguard(watch);
+    if (watch.is_target) {
+      report(watch, Fate::Unknown);
+    } else {
+      watch.hash = hash_of(watch.region);
+    }
+  }
+}
+
+void Watches::unguard(Watch& watch) {
+  if (watch.guarded.empty()) return;
+  Span pages = std::exchange(watch.guarded, {});
+  guard_changes_++;
+  protect(pages, kUnguarded);
+  apply_guards(pages);
+}
+
+// Targets come last, since theirs is the stricter guard.
+void Watches::apply_guards(Span pages) const {
+  for (bool targets : {false, true}) {
+    for (const Watch& watch : watches_) {
+      if (watch.is_target != targets || !watch.guarded.overlaps(pages)) continue;
+      protect({std::max(pages.begin, watch.guarded.begin), std::min(pages.end, watch.guarded.end)}, guard_for(watch));
+    }
+  }
+}
+
+void Watches::lift_all_guards() const {
+  for (const Watch& watch : watches_) {
+    if (!watch.guarded.empty()) protect(watch.guarded, kUnguarded);
+  }
+}
+
+}  // namespace streamscope

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ordering.h"
+#include "records.h"
+#include "region.h"
+
+namespace streamscope {
+
+struct Sync {
+  uint32_t site;
+  TextId api;
+};
+
+struct HostBuffer {
+  Region region;
+  Memory memory;
+  bool is_target;
+  bool owns_pages;  // nothing but other pinned buffers shares them, so they can all be guarded
+};
+
+// What became of a buffer. With no sync in `covers` it is a hazard; otherwise one of them must stay.
+struct Event {
+  Outcome outcome;
+  std::vector<Sync> covers;
+};
+
+// The host buffers of asynchronous copies, from the copy until the first access that conflicts with it.
+//
+// Until the host has observed the copy's end, a buffer's pages are guarded where that is safe, and
+// otherwise a source is hashed. From then on a source is only hashed, since the program may rightly
+// hand it to any system call, and a target is taken to be read at once.
+class Watches {
+ public:
+  enum class Access { Read, Write };
+
+  bool empty() const { return watches_.empty(); }
+  Span bounds() const;
+  // Whatever has happened since the last call. Their `access_site` is for the caller to fill in.
+  std::vector<Event> take_events() { return std::exchange(events_, {}); }
+
+  // Comes before any copy, blocking or not. Returns false if the buffer holds no host data to watch.
+  bool before_copy(const HostBuffer& buffer);
+  void add(const HostBuffer& buffer, Ticket ticket, uint32_t site);
+  void after_sync(const Finished& finished, Sync sync);
+  // For a wait that is no sync, and so will stay. A query proves less: it might fail without the syncs.
+  void after_wait(const Finished& finished, bool is_query);
+  void hand_to_host_function(const Finished& finished);
+  void release(Span span);
+  void finish();
+
+  // Reports guarded buffers that the access conflicts with, and stops watching them.
+  bool touch(Span span, Access access);
+  int protection_of(Span pages) const;
+  // Counts a neighbour's access to a guarded page, and gives up the guards that it costs too much to keep.
+  void tolerate_neighbour(Span page);
+  void give_up_guards(Span pages);
+  void apply_guards(Span pages) const;
+  void lift_all_guards() const;
+  uint64_t guard_changes() const { return guard_changes_; }
+
+ private:
+  struct Watch : HostBuffer {
+    Ticket ticket;
+    uint32_t site;
+    std::vector<Sync> covers;
+    Span guarded;
+    std::optional<size_t> hash;
+    int neighbour_faults = 0;
+
+    bool pending() const { return covers.empty(); }
+  };
+
+  template <class Ends>
+  void end_if(Ends&& ends);
+  void report(const Watch& watch, Fate fate);
+  bool report_if_changed(const Watch& watch);
+  std::optional<size_t> hash_of(const Region& region) const;
+  void unguard(Watch& watch);
+
+  std::vector<Watch> watches_;
+  std::vector<Event> events_;
+  uint64_t guard_changes_ = 0;
+};
+
+}  // namespace streamscope

@@ -1,0 +1,36 @@
+"""What `check` saw in one process: the fate of each host buffer of an asynchronous copy."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from streamscope.trace.sites import Frame
+
+Fate = Literal["source_changed", "source_freed", "target_read", "target_freed", "unknown"]
+Memory = Literal["pageable", "pinned", "stack"]
+
+
+class SyncCall(NamedTuple):
+    site: Frame
+    api: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Copies that fared alike. `covers` are the syncs between the copy and its fate: none is a hazard."""
+
+    fate: Fate
+    memory: Memory
+    copy_site: Frame
+    access_site: Frame | None
+    covers: frozenset[SyncCall]
+    bytes: int  # of the largest
+    stream: int
+    count: int
+
+
+@dataclass(frozen=True)
+class BufferLog:
+    outcomes: tuple[Outcome, ...]
+    syncs: dict[SyncCall, int]
+    gaps: tuple[str, ...] = ()  # why copies may have gone unseen
+    warnings: tuple[str, ...] = ()

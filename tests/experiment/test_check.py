@@ -1,0 +1,229 @@
+"""The real checker, guards and interposers in a real process, over a stand-in for CUDA."""
+
+import json
+import random
+import sys
+
+import pytest
+
+from tests.commands import PROGRAMS, run
+from tests.stand_in import compile_cpp
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="check needs Linux")
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("copies")
+    library = folder / "libcuda.so.1"
+    compile_cpp(
+        "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", PROGRAMS / "stand_in_copies.cpp", "-o", library
+    )
+    (folder / "libcupti.so.13").symlink_to(library)
+    return {"LD_LIBRARY_PATH": str(folder), "PYTHONPATH": str(PROGRAMS)}
+
+
+@pytest.fixture
+def check(environment, tmp_path):
+    """Checks a program whose statements start at line 2, and gives its JSON."""
+
+    def checked(body, *options, status=0, copies=1):
+        (tmp_path / "app.py").write_text("from copies import *; import os, signal\n" + body.strip() + "\n")
+        command = ["sh", "-c", " && ".join(f"{sys.executable} app.py {number}" for number in range(copies))]
+        options = ["--json", "--hide", "copies.py", *options]
+        done = run("check", *options, "--", *command, env=environment, cwd=tmp_path, status=status)
+        return json.loads(done.stdout)
+
+    return checked
+
+
+def hazards(result):
+    return {
+        (h["kind"], h["severity"], h["copy_site"], h["access_site"], h["count"]) for h in result["hazards"]
+    }
+
+
+def verdicts(result):
+    return {sync["site"]: sync["verdict"] for sync in result["syncs"]}
+
+
+def test_each_kind_is_found_with_its_lines(check):
+    program = """
+a, b, c, d, e = pinned(4096), pageable(4096), pageable(4096), pinned(64), pageable(1 << 16)
+for value in range(3): upload(a, 4096); write(a + 9, 0)
+upload(b, 4096); write(b, read(b, 1)[0] ^ 1); sync()
+upload(c, 4096)
+free(c)
+download(d, 64)
+read(d + 8, 1)
+download(e, 1 << 16); read(e + 30000, 1)
+upload(a, 4096); call("cuMemFreeHost", a)
+"""
+    assert hazards(check(program, status=1)) == {
+        ("source_changed", "error", "app.py:3", "app.py:3", 3),
+        ("source_changed", "warning", "app.py:4", None, 1),
+        ("source_freed", "warning", "app.py:5", "app.py:6", 1),
+        ("target_read_early", "error", "app.py:7", "app.py:8", 1),
+        ("target_read_early", "warning", "app.py:9", "app.py:9", 1),
+        ("source_freed", "error", "app.py:10", "app.py:10", 1),
+    }
+
+
+def test_rightful_uses_are_no_hazard_and_keep_their_results(check):
+    program = """
+a, neighbour, b, heap = pinned(64), pinned(64), pinned(64), pageable(4096)
+upload(a, 64); download(b, 64); read(a, 64); write(neighbour, 7, 64); assert read(neighbour, 2) == b"\\7\\7"
+reader, writer = os.pipe(); libc.write(writer, ctypes.c_void_p(neighbour), 3)
+assert os.read(reader, 9) == b"\\7" * 3
+sync(); write(a, 1); read(b, 64)
+upload(heap, 4096); download(heap, 4096); write(heap, 5, 4096); sync()
+upload_rows(a, 8, 4, 16); write(a + 8, 1); sync()
+download(b, 64); call("cuEventRecord", 5, 20); call("cuEventQuery", 5); read(b, 1)
+download(b, 64); call("cuLaunchHostFunc", 20); read(b, 1)
+download(b, 64, stream=10); call("cuMemcpyDtoH_v2", heap, 1, 8); read(b, 1)
+download(b, 64)
+if not os.fork(): read(b, 1); os._exit(0)
+assert os.wait()[1] == 0
+"""
+    assert check(program, "--strict")["hazards"] == []
+
+
+def test_guards_outlast_neighbours_failed_queries_and_the_programs_own_handlers(check):
+    program = """
+import faulthandler; faulthandler.enable()
+a, neighbour = pinned(64), pinned(64)
+download(a, 64); call("cuEventRecord", 5, 20); call("cuEventQuery", 5, result=600); write(neighbour, 1)
+read(a, 1)
+upload_rows(a, 8, 4, 16); sync(21)
+write(a + 33, 1)
+download(a, 64)
+assert libc.write(os.pipe()[1], ctypes.c_void_p(a), 64) == 64
+"""
+    assert {(copy, access) for _, _, copy, access, _ in hazards(check(program, status=1))} == {
+        ("app.py:4", "app.py:5"),
+        ("app.py:6", "app.py:7"),
+        ("app.py:8", "app.py:9"),
+    }
+
+
+def test_a_real_crash_is_still_a_crash(check):
+    result = check("sync(); import time; time.sleep(0.3); download(pinned(64), 64); read(8, 1)", status=139)
+    assert (result["complete"], verdicts(result)) == (False, {"app.py:2": "unknown"})
+
+
+def test_syncs_are_judged_together(check):
+    program = """
+for _ in range(5):
+    launch(20); sync()
+    a = pageable(4096); upload(a, 4096)
+    sync()
+    free(a)
+b = pinned(4096); upload(b, 4096)
+for _ in range(3): sync()
+call("cuCtxSynchronize")
+write(b, 9)
+sync()
+"""
+    result = check(program)
+    assert verdicts(result) == {
+        "app.py:3": "removable",
+        "app.py:5": "keep",
+        "app.py:8": "removable",
+        "app.py:9": "keep",
+        "app.py:11": "removable",
+    }
+    reasons = {sync["site"]: sync["reason"] for sync in result["syncs"]}
+    assert reasons["app.py:5"] == "protects the buffer copied at app.py:4, which is freed at app.py:6"
+    assert reasons["app.py:8"].endswith("as long as app.py:9 stays")
+
+
+def test_one_protecting_process_makes_a_sync_one_to_keep(check):
+    program = "import sys; a = pageable(64)\nif sys.argv[1] == '1': upload(a, 64)\nsync(); free(a)"
+    result = check(program, copies=3)
+    assert (result["processes"], result["syncs"][0]["count"], verdicts(result)) == (
+        3,
+        3,
+        {"app.py:4": "keep"},
+    )
+
+
+def test_strict_suppressions_and_the_saved_result(check, tmp_path):
+    program = "a = pageable(64); upload(a, 64); free(a)"
+    assert check(program, "--strict", "-o", "out.json", status=1) == json.loads(
+        (tmp_path / "out.json").read_text()
+    )
+    rules = "\ufeff# known\r\nSource_Freed app.py:*  # on purpose\r\n\r\n* other.cu:3\r\n"
+    (tmp_path / "known.txt").write_bytes(rules.encode())
+    result = check(program, "--strict", "--suppressions", "known.txt")
+    assert (result["hazards"], result["suppressed"]) == ([], 1)
+    assert result["warnings"] == ["the suppression at known.txt:4 matched nothing"]
+
+
+def test_nothing_checked_and_bad_suppressions_are_refused(environment, tmp_path):
+    assert "nothing was checked" in run("check", "true", env=environment, status=2).stderr
+    (tmp_path / "known.txt").write_text("app.py:3\n")
+    done = run("check", "--suppressions", tmp_path / "known.txt", "true", env=environment, status=2)
+    assert "line 1 is no suppression" in done.stderr
+
+
+class RandomProgram:
+    """Writes statements, and finds their hazards by searching the graph of what waits for what."""
+
+    def __init__(self):
+        self.lines, self.expected = [], set()
+        self.work, self.events, self.seen_to_end, self.pending = [], {}, set(), {}
+
+    def enqueue(self, stream, *also):
+        def ordered(other):
+            return other == stream or (min(other, stream) == 0 and max(other, stream) < 20)
+
+        self.work.append(
+            (stream, {n for n, (other, _) in enumerate(self.work) if ordered(other)} | set(also))
+        )
+        return len(self.work) - 1
+
+    def observe(self, nodes):
+        for node in set(nodes) - self.seen_to_end:
+            self.seen_to_end.add(node)
+            self.observe(self.work[node][1])
+
+    def step(self, rng):
+        stream, event = rng.choice([0, 10, 11, 20, 21]), rng.randint(1, 3)
+        recorded = self.events.get(event, [])
+        match rng.choice(["copy", "copy", "launch", "record", "wait", "sync", "event sync", "touch"]):
+            case "copy":
+                name = f"b{len(self.lines)}"
+                self.pending[name] = self.enqueue(stream), f"app.py:{len(self.lines) + 2}"
+                return f"{name} = pinned(512); {rng.choice(['upload', 'download'])}({name}, 512, {stream})"
+            case "record":
+                self.events[event] = [self.enqueue(stream)]
+                return f"call('cuEventRecord', {event}, {stream})"
+            case "wait":
+                self.enqueue(stream, *recorded)
+                return f"call('cuStreamWaitEvent', {stream}, {event})"
+            case "sync":
+                streams = {stream} if stream else {0, 10, 11}
+                self.observe(n for n, (other, _) in enumerate(self.work) if other in streams)
+                return f"sync({stream})"
+            case "event sync":
+                self.observe(recorded)
+                return f"call('cuEventSynchronize', {event})"
+            case "touch" if self.pending:
+                name = rng.choice(sorted(self.pending))
+                node, site = self.pending.pop(name)
+                if node not in self.seen_to_end:
+                    self.expected.add(site)
+                return f"write({name} + 3, 1)"
+        self.enqueue(stream)
+        return f"launch({stream})"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_programs_agree_with_a_search_of_the_guaranteed_order(check, seed):
+    program, rng = RandomProgram(), random.Random(seed)
+    for number in range(900):
+        program.lines.append(program.step(rng))
+        if number % 30 == 0:
+            program.pending.clear()
+    found = {hazard["copy_site"] for hazard in check("\n".join(program.lines), status=1)["hazards"]}
+    assert found == program.expected

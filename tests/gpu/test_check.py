@@ -1,0 +1,88 @@
+import json
+import sys
+
+import pytest
+
+from tests.commands import PROGRAMS, STREAMSCOPE, line_of, run
+
+pytestmark = pytest.mark.gpu
+REPEATS = 10
+HARMLESS = (
+    "thrust_sync free_in_loop device_sync saturated half_full host_overlap host_bound event_chain "
+    "two_threads pageable_copy default_stream count_fill graph launch_sync"
+)
+
+
+def check(*command, status=0):
+    return json.loads(run("check", "--json", "--", *command, status=status).stdout)
+
+
+def site(text, program="cases.cu"):
+    return f"{program}:{line_of(program, text)}"
+
+
+@pytest.mark.parametrize(
+    ("case", "seed", "kind", "severity", "copy", "access"),
+    [
+        ("reuse_source", 0, "source_changed", "error", "memset(src, it + 2", "memset(src, it + 2"),
+        ("reuse_source", 1, "source_changed", "warning", "memset(src, it + 2", None),
+        ("free_source", 0, "source_freed", "warning", "(idx, map.data()", None),
+        ("early_read", 0, "target_read_early", "error", "cudaMemcpyAsync(pinned, D", "volatile char seen"),
+    ],
+)
+def test_planted_hazards_are_found_every_time_and_their_fixes_never(
+    build, case, seed, kind, severity, copy, access
+):
+    for _ in range(REPEATS):
+        (hazard,) = check(build("cases"), case, "before", seed, 0, status=int(severity == "error"))["hazards"]
+        assert (hazard["kind"], hazard["severity"], hazard["copy_site"]) == (kind, severity, site(copy))
+        assert hazard["count"] >= 19
+        assert access is None or hazard["access_site"] == site(access)
+        assert check(build("cases"), case, "after", seed, 0)["hazards"] == []
+
+
+def test_thrusts_sync_protects_the_vector_in_one_case_and_nothing_in_the_other(build):
+    syncs = {sync["site"]: sync for sync in check(build("cases"), "free_source", "after", 0, 0)["syncs"]}
+    (protected,) = syncs[site("if (after) thrust::gather(thrust::cuda::par.on(S[0]), m, m + 1024")][
+        "protects"
+    ]
+    assert (protected["copy_site"], protected["access"], protected["count"]) == (
+        site("(idx, map.data()"),
+        "freed",
+        20,
+    )
+    syncs = {sync["site"]: sync for sync in check(build("cases"), "thrust_sync", "before", 0, 0)["syncs"]}
+    gather = syncs[site("else thrust::gather(thrust::cuda::par.on(S[0]), m, m + rows")]
+    assert (gather["verdict"], gather["protects"], gather["count"]) == ("removable", [], 480)
+
+
+@pytest.mark.parametrize("form", ["before", "after"])
+def test_the_other_cases_have_no_hazard(build, form):
+    result = check("sh", "-ec", f"for case in {HARMLESS}; do {build('cases')} $case {form} 0 0; done")
+    assert (result["hazards"], result["processes"], result["complete"]) == ([], 14, True)
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        "tracking --variant streams",
+        "tracking --variant pooled",
+    ],
+)
+def test_the_workloads_have_no_error(workload):
+    pytest.importorskip("cupy")
+    result = check(*STREAMSCOPE, "workload", *workload.split())
+    assert [hazard for hazard in result["hazards"] if hazard["severity"] == "error"] == []
+    assert result["complete"], result["warnings"]
+
+
+def test_a_pinned_loader_is_clean_and_an_early_write_is_caught():
+    pytest.importorskip("torch")
+    program = [sys.executable, PROGRAMS / "torch_loader.py"]
+    assert check(*program)["hazards"] == []
+    (hazard,) = check(*program, "reuse", status=1)["hazards"]
+    assert (hazard["kind"], hazard["copy_site"], hazard["access_site"]) == (
+        "source_changed",
+        site("# the copy", "torch_loader.py"),
+        site("# too early", "torch_loader.py"),
+    )
