@@ -64,6 +64,22 @@ def shown_frames(frames: pd.DataFrame, hide: Sequence[str] = ()) -> dict[int, Fr
     }
 
 
+def is_at(frame: Frame, wanted: str) -> bool:
+    place = f"/{frame.file}:{frame.line}".replace("\\", "/")
+    at_line = bool(frame.file) and place.endswith(
+        "/" + wanted.replace("\\", "/").removeprefix("./").lstrip("/")
+    )
+    return at_line or wanted == frame.label or is_called(frame.function, wanted)
+
+
+def is_called(function: str, wanted: str) -> bool:
+    """The whole name, or the name without its return type, namespaces, template or call arguments."""
+    if not wanted or wanted not in function:
+        return False
+    bare = re.split(r"[<(]", function.replace("(anonymous namespace)", "anonymous"))[0].strip()
+    return wanted in (function, bare) or bare.endswith(tuple(mark + wanted for mark in ("::", " ", ".")))
+
+
 def _shown(stack: list[Frame], hide: list[re.Pattern[str]]) -> Frame:
     outside = _outside_cuda(stack)
     in_python = any(frame.file and not frame.module for frame in stack)

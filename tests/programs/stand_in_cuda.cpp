@@ -22,6 +22,8 @@ CUpti_BuffersCallbackRequestFunc request_buffer;
 CUpti_BuffersCallbackCompleteFunc complete_buffer;
 std::atomic<uint32_t> last_correlation;
 std::atomic<size_t> dropped;
+constexpr uint64_t kStreams = 64;
+std::atomic<uint64_t> busy_until[kStreams];
 std::mutex mutex;
 auto& kernels = *new std::vector<CUpti_ActivityKernel9>;
 
@@ -50,25 +52,48 @@ struct Traced {
   }
 };
 
-}  // namespace
-
-extern "C" {
-
-// What programs call. A negative duration stands for a kernel that CUPTI could not time.
-void launch(uint64_t stream, int64_t duration_ns) {
+void run_kernel(uint64_t stream, uint64_t start_ns, uint64_t end_ns) {
   Traced outer(true, kLaunch, &stream), inner(false, kLaunch, &stream);
   CUpti_ActivityKernel9 kernel{};
   kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   kernel.name = "_Z4tickPf";
-  kernel.start = duration_ns < 0 ? 0 : now();
-  kernel.end = duration_ns < 0 ? 0 : kernel.start + duration_ns;
+  kernel.start = start_ns ? std::max(start_ns, now()) : 0;
+  kernel.end = kernel.start + end_ns - start_ns;
   kernel.contextId = 1;
   kernel.streamId = stream;
   kernel.correlationId = inner.data.correlationId;
   std::lock_guard lock(mutex);
   if (callback && !getenv("STAND_IN_LOSES_KERNELS")) kernels.push_back(kernel);
 }
-void cudaStreamSynchronize(uint64_t stream) { Traced outer(true, kSynchronize, &stream), inner(false, kSynchronize, &stream); }
+
+}  // namespace
+
+extern "C" {
+
+// What programs call. A negative duration stands for a kernel that CUPTI could not time.
+void launch(uint64_t stream, int64_t duration_ns) {
+  uint64_t start = duration_ns < 0 ? 0 : now();
+  run_kernel(stream, start, start ? start + duration_ns : 0);
+}
+// Like `launch`, but the kernel runs after the stream's earlier ones, and a sync waits for it.
+void enqueue(uint64_t stream, int64_t duration_ns) {
+  uint64_t start = std::max(now(), busy_until[stream].load());
+  busy_until[stream] = start + duration_ns;
+  run_kernel(stream, start, start + duration_ns);
+}
+int is_idle(uint64_t stream) { return now() >= busy_until[stream]; }
+CUresult cuStreamSynchronize(CUstream stream) {
+  Traced call(false, kSynchronize, &stream);
+  while (!is_idle(reinterpret_cast<uint64_t>(stream) % kStreams)) continue;
+  return CUDA_SUCCESS;
+}
+void cudaStreamSynchronize(uint64_t stream) {
+  Traced call(true, kSynchronize, &stream);
+  cuStreamSynchronize(reinterpret_cast<CUstream>(stream));
+}
+CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  return *stream = reinterpret_cast<CUstream>(kStreams - 1), CUDA_SUCCESS;
+}
 void drop_records(size_t count) { dropped += count; }
 
 CUresult cuInit(unsigned) {
@@ -104,7 +129,7 @@ CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
 CUresult cuDeviceGetCount(int* count) { return *count = 0, CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int*) { return CUDA_ERROR_INVALID_DEVICE; }
-CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_ERROR_INVALID_DEVICE; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return cuStreamGetCtx(nullptr, context); }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_ERROR_INVALID_DEVICE; }
 
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = 130001, CUPTI_SUCCESS; }

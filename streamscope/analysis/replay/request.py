@@ -1,7 +1,6 @@
 """The flags of `whatif`, and the calls and kernels that they name."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -16,7 +15,7 @@ from streamscope.errors import StreamscopeError
 from streamscope.trace.cuda_api import plain_name
 from streamscope.trace.intervals import Flags
 from streamscope.trace.model import Trace
-from streamscope.trace.sites import Frame, shown_frames
+from streamscope.trace.sites import Frame, is_at, is_called, shown_frames
 from streamscope.trace.tables import NONE
 
 _NAMES_LISTED = 10
@@ -92,7 +91,7 @@ def _made_at(trace: Trace, wanted: str, among: Flags) -> Flags:
     if not len(frames):
         raise StreamscopeError(f"--at {wanted}: the trace has no call stacks; narrow with --within instead")
     rows = zip(*(frames[column].tolist() for column in Frame._fields), strict=True)
-    matches = np.array([_is_at(Frame(*row), wanted) for row in rows], dtype=bool)
+    matches = np.array([is_at(Frame(*row), wanted) for row in rows], dtype=bool)
     found = np.isin(site, ints(frames, "site")[matches]) & among
     if not found.any():
         shown = shown_frames(frames[frames["site"].isin(np.unique(site[among]))])
@@ -101,29 +100,13 @@ def _made_at(trace: Trace, wanted: str, among: Flags) -> Flags:
     return np.asarray(found)
 
 
-def _is_at(frame: Frame, wanted: str) -> bool:
-    place = f"/{frame.file}:{frame.line}".replace("\\", "/")
-    at_line = bool(frame.file) and place.endswith(
-        "/" + wanted.replace("\\", "/").removeprefix("./").lstrip("/")
-    )
-    return at_line or wanted == frame.label or _is_called(frame.function, wanted)
-
-
-def _is_called(function: str, wanted: str) -> bool:
-    """The whole name, or the name without its return type, namespaces, template or call arguments."""
-    if not wanted or wanted not in function:
-        return False
-    bare = re.split(r"[<(]", function.replace("(anonymous namespace)", "anonymous"))[0].strip()
-    return wanted in (function, bare) or bare.endswith(tuple(mark + wanted for mark in ("::", " ", ".")))
-
-
 def _factors(trace: Trace, rules: tuple[tuple[str, float], ...], allowed: Flags) -> Floats:
     names, name, call = labels(trace.work, "name"), codes(trace.work, "name"), ints(trace.work, "call")
     among = np.where(call == NONE, allowed.all(), allowed[call])
     present = np.bincount(name[among], minlength=len(names)) > 0
     factors = np.ones(len(names))
     for wanted, factor in rules:
-        matches = np.array([_is_called(known, wanted) for known in names], dtype=bool) & present
+        matches = np.array([is_called(known, wanted) for known in names], dtype=bool) & present
         if not matches.any():
             matches = np.array([wanted in known for known in names], dtype=bool) & present
         if not matches.any():

@@ -1,0 +1,69 @@
+"""Runs a command under the skipper library, which records ranges and the chosen syncs and nothing else."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import numpy as np
+
+from streamscope.errors import StreamscopeError
+from streamscope.files import scratch_folder
+from streamscope.recording.assembly import Observation, assemble
+from streamscope.recording.library import COLLECTOR_VARIABLE, collector_path
+from streamscope.recording.losses import cupti_failures
+from streamscope.recording.process import Launcher
+from streamscope.recording.sampler import Samples
+from streamscope.recording.settings import Settings
+from streamscope.recording.spool import read_spools
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace.model import Trace
+from streamscope.trace.sites import Frame
+
+_MAKE_EMPTY_CALLS = (
+    "import ctypes, os; ctypes.CDLL('libcuda.so.1').cuInit(0); "
+    f"ctypes.CDLL(os.environ['{COLLECTOR_VARIABLE}']).streamscope_make_empty_calls()"
+)
+
+
+class Skipper:
+    def __init__(self, frames: Iterable[Frame], launcher: Launcher) -> None:
+        collector_path("skipper")
+        self._listing = "".join(sorted(set(map(_listed, frames))))
+        self._launcher = launcher
+
+    def run(self, command: Sequence[str], stdout: IO[bytes] | int, *, skips: bool) -> Trace:
+        """NVML is not sampled, since that would disturb the very calls that are timed."""
+        with scratch_folder(command[0]) as folder:
+            variables = Settings(injected="skipper").variables(folder.absolute())
+            variables |= {"STREAMSCOPE_SKIP_FRAMES": self._listing, "STREAMSCOPE_SKIP": str(int(skips))}
+            epoch_ns, start = time.time_ns(), time.monotonic_ns()
+            status = self._launcher.run(command, variables, stdout)
+            end = time.monotonic_ns()
+            spools = read_spools(folder)
+        if failures := [failure for spool in spools for failure in cupti_failures(spool)]:
+            raise StreamscopeError(f"{command[0]}: {failures[0]}")
+        seen = Observation(command, False, start, end, epoch_ns, status, spools, Samples())
+        return assemble(seen, Symboliser())
+
+    def unseen_ns(self) -> int | None:
+        """The part of an empty call that lies outside its record: the way to CUPTI's callbacks and back."""
+        try:
+            command = [sys.executable, "-I", "-S", "-c", _MAKE_EMPTY_CALLS]
+            calls = self.run(command, subprocess.DEVNULL, skips=True).calls
+        except StreamscopeError:
+            return None
+        gaps = calls["start"].to_numpy()[1:] - calls["end"].to_numpy()[:-1]
+        return int(np.median(gaps)) if len(gaps) else None
+
+
+def _listed(frame: Frame) -> str:
+    if frame.module:
+        return f"native {frame.offset} {_with_home(frame.module)}\n"
+    return f"python {frame.line} {_with_home(frame.file)}\n"
+
+
+def _with_home(path: str) -> str:
+    return os.environ.get("HOME", "~").rstrip("/") + path[1:] if path.startswith("~/") else path

@@ -1,0 +1,72 @@
+"""The real skipper over a stand-in for CUDA. tests/gpu covers the real thing."""
+
+import json
+
+import pytest
+
+from tests.commands import line_of, run
+
+MS = 1_000_000
+# Five rounds of 10 ms on the host, then 10 ms on the GPU: 100 ms as written, 60 ms overlapped.
+OVERLAP = """from streamscope.recording.stages import stage
+with stage("loop"):
+    for _ in range(5):
+        time.sleep(0.01); cuda.enqueue(1, 10_000_000)
+        cuda.cudaStreamSynchronize(1)
+    done = cuda.is_idle(1)
+"""
+SITE = "script.py:6"
+LAST_WAIT = "    cuda.cudaStreamSynchronize(1)\n"
+
+
+def trial(*args, **options):
+    return json.loads(run("try", "--json", *args, **options).stdout)
+
+
+def test_the_gain_is_measured_with_an_interval_beside_the_prediction(script, tmp_path):
+    command = script(OVERLAP + LAST_WAIT)
+    found = trial("--skip", SITE, "--repeat", 4, "--", *command, env={"HOME": str(tmp_path)})
+    assert (found["timed"], found["skipped_calls"]) == ("stages", 5)
+    assert found["normal_ns"] >= 100 * MS
+    assert 59 * MS <= found["corrected_ns"] <= found["skipped_ns"] < found["normal_ns"]
+    assert found["gain_low_ns"] <= found["gain_ns"] <= found["gain_high_ns"]
+    assert found["predicted_gain_ns"] > 20 * MS
+    assert found["results"] == {"exit status": "identical", "stdout": "identical"}
+    assert "can make results wrong" in found["warnings"][0]
+    assert not any("is false" in warning or "CUPTI's share" in warning for warning in found["warnings"])
+
+
+def test_a_native_site_is_told_from_another_at_the_same_depth(stand_in):
+    site = f"stand_in_app.cpp:{line_of('stand_in_app.cpp', 'another at')}"
+    assert trial("--skip", site, "--repeat", 1, "--", stand_in / "app")["skipped_calls"] == 1000
+
+
+def test_changed_results_are_named_and_files_are_left_as_a_normal_run_writes_them(script, tmp_path):
+    (tmp_path / "stale").write_text("mine")
+    command = script(OVERLAP + "print(os.getpid()); open('out', 'w').write(str(done))")
+    options = ("--skip", SITE, "--repeat", 2, "--output", "out", "--output", "stale")
+    done = run("try", *options, "--", *command, cwd=tmp_path)
+    assert "file out: DIFFERS" in done.stdout
+    assert "file stale: cannot tell: no run wrote it" in done.stdout
+    assert "stdout: cannot tell: it already varies" in done.stdout
+    assert "of the gain is false" in done.stderr
+    assert [(tmp_path / name).read_text() for name in ("out", "stale")] == ["1", "mine"]
+
+
+def test_a_program_that_fails_without_its_syncs_has_no_gain(script):
+    found = trial("--skip", SITE, "--repeat", 1, "--", *script(OVERLAP + "sys.exit(1 - done)"))
+    assert found["results"]["exit status"] == "differs"
+    assert found["gain_ns"] is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "options", "message"),
+    [
+        ("", ("--skip", "script.py:5"), f"no stream sync was made there; choose from {SITE}"),
+        ("", ("--skip", SITE, "--within", "lop"), "loop"),
+        ("", ("--skip", SITE, "--output", "."), "is not a plain file"),
+        ("sys.exit(3)", ("--skip", SITE), "failed with status 3 with nothing skipped"),
+    ],
+)
+def test_a_trial_that_cannot_work_is_refused(script, ending, options, message):
+    assert message in run("try", *options, "--", *script(OVERLAP + ending), status=2).stderr

@@ -1,0 +1,31 @@
+import json
+import subprocess
+from statistics import median
+
+import pytest
+
+from tests.commands import PROGRAMS, run
+
+pytestmark = pytest.mark.gpu
+RUNS = 4
+SEED, WARMUPS = "0", "20"
+
+
+def site_of(case):
+    lines = list(enumerate((PROGRAMS / "cases.cu").read_text().splitlines(), 1))
+    start = next(number for number, line in lines if f'c == "{case}"' in line)
+    waits = (number for number, line in lines[start:] if "par.on" in line or "cudaStreamSynchronize" in line)
+    return f"cases.cu:{next(waits)}"
+
+
+@pytest.mark.parametrize(("case", "calls"), [("thrust_sync", 480), ("two_threads", 60), ("host_overlap", 50)])
+def test_skipping_comes_within_a_tenth_of_the_fixed_program(build, case, calls):
+    program = build("cases")
+    options = ("--skip", site_of(case), "--within", "measured", "--repeat", RUNS, "--json")
+    trial = json.loads(run("try", *options, "--", program, case, "before", SEED, WARMUPS).stdout)
+    printed = [subprocess.check_output([program, case, "after", SEED, WARMUPS]) for _ in range(RUNS)]
+    fixed_ns = [float(line.split()[2]) * 1e6 for line in printed]
+    print(f"{case}: off by {trial['corrected_ns'] / median(fixed_ns) - 1:+.1%}; fixed {fixed_ns}; {trial}")
+    assert trial["skipped_calls"] == calls
+    assert trial["results"]["exit status"] == "identical"
+    assert trial["corrected_ns"] == pytest.approx(median(fixed_ns), rel=0.1)
