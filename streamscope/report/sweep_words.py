@@ -30,8 +30,9 @@ def _finding(verdict: Verdict, unit: str) -> str:
     first, second = (f"{format_value(p.total, unit)} with {point_name('', p.sessions)}" for p in (before, at))
     unknown = "Engine use is unknown, so a full engine cannot be told from contention."
     if verdict.engine:
-        use = format_value(at.engines.get(verdict.engine), "%")
-        return f"Saturation: the {ENGINES[verdict.engine]} is {use} busy at {second}; more only share it."
+        use = format_value(before.engines.get(verdict.engine), "%")
+        more = "" if at is before else f" More sessions only share it: {second}."
+        return f"Saturation: the {ENGINES[verdict.engine]} is {use} busy at {first}.{more}"
     return {
         "contention": f"Contention: the total falls from {first} to {second} while no engine is full.",
         "falls": f"The total falls from {first} to {second}. {unknown}",

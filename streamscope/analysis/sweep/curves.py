@@ -89,6 +89,7 @@ def _curve(name: str, runs: Sequence[_Runs], hide: Sequence[str]) -> Curve:
     points = [replace(p, scaling=p.total / alone) if p.total and alone else p for p in points]
     # Under -re, the fewest sessions show the input's own rate, unless even they fall behind.
     target = labels.target_fps or (points[0].per_session if labels.paced else None)
+    target = None if labels.method == "wall time" else target
     verdict = Verdict("paced") if labels.paced else judge(points)
     return Curve(
         name, UNITS[labels.method], tuple(points), verdict, capacity(points, target) if target else None
@@ -110,7 +111,9 @@ def _warnings(points: dict[str, _Runs]) -> Iterator[str]:
         run, labels = runs["untraced"]
         if run.facts.gpu_shared:
             texts.append("another process used the GPU, and counts in its engine use")
-        if labels.paced and not labels.target_fps:
+        if labels.method == "wall time" and (labels.paced or labels.target_fps):
+            texts.append("no frames were counted, so whether sessions keep up is unknown; see --throughput")
+        elif labels.paced and not labels.target_fps:
             texts.append("the rate to keep up with is that of the fewest sessions; --target-fps sets another")
         for text in dict.fromkeys(texts):
             concerned[text].append(name)

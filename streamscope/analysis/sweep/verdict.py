@@ -44,7 +44,8 @@ def judge(points: Sequence[Point]) -> Verdict:
         # Where an engine was full at the peak, it is still the stall that took the total below that.
         return Verdict("contention", peak, worst, sync=next(iter(worst.syncs or ()), None))
     if engine := _full_engine(last):
-        return Verdict("saturation", good[0], next(p for p in good if _full_engine(p) == engine), engine)
+        first_full = next(point for point in good if _full_engine(point) == engine)
+        return Verdict("saturation", first_full, last, engine)
     if fallen:
         return Verdict("falls", peak, min(fallen, key=_total))
     gain = (_total(last) - _total(previous)) / (last.sessions - previous.sessions)

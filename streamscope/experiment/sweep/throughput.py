@@ -107,9 +107,7 @@ class Meter:
         if self._by_regex:
             caveat = "each session's last rate is used, which may include time when not all were running"
             return Throughput("regex", start, end, sum(amounts), amounts, (caveat,) * (len(sessions) > 1))
-        rates = [
-            n * _SECOND / ((one.ended or 0) - one.started) for n, one in zip(amounts, sessions, strict=True)
-        ]
+        rates = [n * _SECOND / ((one.ended or 0) - start) for n, one in zip(amounts, sessions, strict=True)]
         # Adding the rates up would credit sessions that ran one after another with running together.
         total = sum(amounts) * _SECOND / (end - start)
         caveat = (

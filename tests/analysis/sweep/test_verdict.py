@@ -56,6 +56,12 @@ def test_the_most_sessions_that_keep_up(target, most):
     assert curve_of(sweep(PUBLISHED, target_fps=target))["sessions_keeping_up"] == most
 
 
+def test_wall_time_is_not_held_against_a_frame_rate():
+    result = sweep_json(read_sweep(sweep({1: 3, 2: 6}, target_fps=30, method="wall time")))
+    assert result["curves"][0]["sessions_keeping_up"] is None
+    assert "no frames were counted" in result["warnings"][0]
+
+
 def test_paced_sessions_report_keeping_up_instead_of_scaling():
     curve = curve_of(sweep({1: 30.1, 2: 59.9, 4: 100}, paced=True))
     assert (curve["verdict"], curve["sessions_keeping_up"]) == ("paced", 2)
