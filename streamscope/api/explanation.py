@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from streamscope.analysis.explain.result import Diagnosis, Finding, Limit, StartupCost
+from streamscope.analysis.safety import Safety
 from streamscope.analysis.selection import Selection
 from streamscope.analysis.sweep.curves import refuse_sweep
 from streamscope.api.sides import Source, read_source
@@ -82,7 +83,7 @@ def explain(
     return Explanation(diagnosis, loaded, selection)
 
 
-def diagnose_source(source: Source, selection: Selection) -> Diagnosis:
+def diagnose_source(source: Source, selection: Selection, safety: Safety | None = None) -> Diagnosis:
     from streamscope.analysis.explain.diagnosis import diagnose
 
     loaded = read_source(source)
@@ -93,7 +94,7 @@ def diagnose_source(source: Source, selection: Selection) -> Diagnosis:
     if not loaded.runs:
         raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
     refuse_sweep(loaded)
-    return diagnose(loaded, selection)
+    return diagnose(loaded, selection, safety)
 
 
 def explanation_json(found: Diagnosis) -> dict[str, Any]:
@@ -115,6 +116,7 @@ def explanation_json(found: Diagnosis) -> dict[str, Any]:
         "harmless": list(map(_finding_json, found.harmless)),
         "startup": list(map(asdict, found.startup)),
         "not_evaluated": found.not_evaluated,
+        "safety": found.clearance and asdict(found.clearance),
         "warnings": list(found.warnings),
     }
 

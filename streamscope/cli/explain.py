@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -11,18 +12,25 @@ if TYPE_CHECKING:
 
 @click.command("explain")
 @click.argument("file")
+@click.option(
+    "--safety",
+    type=click.Path(path_type=Path),
+    metavar="CHECK.json",
+    help="A result of `check`, to list the syncs to remove and those to keep.",
+)
 @selection_options
 @json_option
-def command(file: str, selection: "Selection", as_json: bool) -> None:
+def command(file: str, safety: Path | None, selection: "Selection", as_json: bool) -> None:
     """Rank the waits by the time that removing each would save, and say what to do.
 
     It also shows the critical path, why each stream sat idle, and what limits the run after the fixes.
     """
+    from streamscope.api.check_file import read_check
     from streamscope.api.explanation import diagnose_source, explanation_json
     from streamscope.report.explain_text import print_explanation
     from streamscope.report.terminal import make_console
 
-    found = diagnose_source(file, selection)
+    found = diagnose_source(file, selection, read_check(safety) if safety else None)
     if as_json:
         print_json(explanation_json(found))
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from streamscope.analysis.explain.result import Diagnosis, Finding
+from streamscope.analysis.explain.result import Clearance, Diagnosis, Finding, JudgedSync
 from streamscope.report.names import shorten
 from streamscope.report.terminal import format_duration, printable
 
@@ -30,6 +30,13 @@ _LIMITS = {
     "launch": "launching: fuse small kernels, or capture them in a CUDA graph",
     "copy": "copies: move less data, or overlap them with kernels",
 }
+_STANDINGS = {
+    "removable": "Syncs to remove",
+    "keep": "Syncs to keep",
+    "unknown": "Syncs of unknown safety",
+    "not_checked": "Syncs not checked",
+}
+_MOST_SYNCS = 10
 _MOST_FINDINGS, _MOST_STREAMS, _MOST_ASIDES, _MOST_IDLE_CAUSES = 5, 8, 4, 3
 _NAME_WIDTH = 40
 _LEAST_SHARE = 0.005
@@ -53,9 +60,13 @@ def print_explanation(console: Console, found: Diagnosis) -> None:
             _say(console, heading, style="bold")
         for line in lines:
             _say(console, line, 2)
-    if found.together:
+    if found.clearance:
         console.print()
-        _say(console, "This predicts time, not safety: check that each wait can go.", style="dim")
+        unseen = "; ".join(found.clearance.cannot_see)
+        _say(console, f"Safety covers host buffers. check cannot see: {unseen}.", style="dim")
+    elif found.together:
+        console.print()
+        _say(console, "This predicts time, not safety: see `streamscope check` and --safety.", style="dim")
 
 
 def _print_findings(console: Console, found: Diagnosis) -> None:
@@ -146,7 +157,27 @@ def _sections(found: Diagnosis) -> dict[str, list[str]]:
         "Why each stream sat idle": _cut(list(_idle(found)), _MOST_STREAMS),
         "Looks costly, but removing it gains nothing": _cut(harmless, _MOST_ASIDES),
         "One-off start-up costs": _cut(startup, _MOST_ASIDES),
+        **(_clearance(found.clearance, found.replayed_ns) if found.clearance else {}),
     }
+
+
+def _clearance(clearance: Clearance, total_ns: int | None) -> dict[str, list[str]]:
+    lines = {
+        standing: _cut([_judged(s, total_ns) for s in clearance.syncs if s.verdict == standing], _MOST_SYNCS)
+        for standing in _STANDINGS
+    }
+    if len(lines["removable"]) > 1 and clearance.together_gain_ns is not None and total_ns:
+        lines["removable"].append(f"All of these together: {_change(total_ns, clearance.together_gain_ns)}.")
+    lines["removable"] = lines["removable"] or ["None."]
+    return {heading: lines[standing] for standing, heading in _STANDINGS.items()}
+
+
+def _judged(sync: JudgedSync, total_ns: int | None) -> str:
+    calls = f"{sync.count:,} call{'s' * (sync.count != 1)}"
+    line = f"{sync.api}{f' at {sync.site}' if sync.site else ''}, {calls}: {sync.reason}."
+    if sync.gain_ns is None or not total_ns:
+        return line
+    return f"{line} Without it: {_change(total_ns, sync.gain_ns)}."
 
 
 def _idle(found: Diagnosis) -> Iterator[str]:

@@ -7,6 +7,7 @@ from statistics import median
 import numpy as np
 
 from streamscope.analysis.explain import fixes, timeline
+from streamscope.analysis.explain.clearance import with_clearance
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.describing import describe
 from streamscope.analysis.explain.ranking import Ranking, Trial, most_trials, rank
@@ -16,6 +17,7 @@ from streamscope.analysis.explain.suspects import Suspect, find_suspects
 from streamscope.analysis.ownership import is_stage
 from streamscope.analysis.replay.model import Model, obstacle
 from streamscope.analysis.replay.request import Request, resolve
+from streamscope.analysis.safety import Safety
 from streamscope.analysis.selection import Selection
 from streamscope.errors import StreamscopeError
 from streamscope.trace.intervals import inside
@@ -24,7 +26,7 @@ from streamscope.trace.model import Recording, warnings_of_runs
 _MOST_RUNS, _MOST_EVENTS = 15, 3_000_000
 
 
-def diagnose(recording: Recording, selection: Selection) -> Diagnosis:
+def diagnose(recording: Recording, selection: Selection, safety: Safety | None = None) -> Diagnosis:
     if selection.within in dict(selection.stages):
         raise StreamscopeError(
             f"--within {selection.within}: --stage only labels findings here; name a recorded range"
@@ -57,8 +59,12 @@ def diagnose(recording: Recording, selection: Selection) -> Diagnosis:
         warnings=warnings,
     )
     if found.obstacle:
-        return _by_time_blocked(found, context, recurring)
-    return _by_gain(found, context, rank(context, recurring), list(models.values()))
+        found = _by_time_blocked(found, context, recurring)
+    else:
+        found = _by_gain(found, context, rank(context, recurring), list(models.values()))
+    if safety is None:
+        return found
+    return with_clearance(found, context.model, list(models.values()), safety, most_trials(context))
 
 
 def _models(recording: Recording, selection: Selection) -> dict[int, Model]:

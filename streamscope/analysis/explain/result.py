@@ -5,10 +5,12 @@ from typing import Literal
 
 import pandas as pd
 
+from streamscope.analysis.safety import Verdict
 from streamscope.trace.tables import Ints
 
 Kind = Literal["sync", "allocation", "pageable_copy", "default_stream"]
 Limit = Literal["gpu", "host", "launch", "copy"]
+Standing = Literal[Verdict, "not_checked"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +40,23 @@ class Together:
 
 
 @dataclass(frozen=True)
+class JudgedSync:
+    site: str | None
+    api: str
+    count: int
+    verdict: Standing
+    reason: str
+    gain_ns: int | None  # of removing it alone; None if it was not replayed
+
+
+@dataclass(frozen=True)
+class Clearance:
+    syncs: tuple[JudgedSync, ...]
+    together_gain_ns: int | None  # of removing all the removable ones
+    cannot_see: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class StartupCost:
     what: str
     site: str | None
@@ -63,6 +82,7 @@ class Diagnosis:
     together: Together | None = None
     rest_gain_ns: int | None = None  # what the waits too small or too many to list would add to that
     limit: Limit | None = None
+    clearance: Clearance | None = None  # given a result of `check`
     startup: tuple[StartupCost, ...]
     # The critical path, step by step: start, end, cause, time_ns (the part that counts), and the row of
     # the call or work that the step leads to, or NONE.
