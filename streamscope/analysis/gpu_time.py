@@ -69,11 +69,11 @@ def _stream_table(trace: Trace, stream: Ints, busy: Intervals, observed_ns: int)
             "busy_percent": busy_ns * percent,
             "sm_percent": np.minimum(_sm_time(trace)[used], busy_ns) * percent,
         },
-        index=pd.Index(_stream_names(trace, used), dtype=object, name="stream"),
+        index=pd.Index(stream_names(trace, used), dtype=object, name="stream"),
     )
 
 
-def _stream_names(trace: Trace, used: Ints) -> list[str]:
+def stream_names(trace: Trace, used: Ints) -> list[str]:
     """Streams are numbered by first use, since their ids move from build to build."""
     rows, keys = trace.streams.iloc[used], process_keys(trace)
     several = rows["process"].nunique() > 1

@@ -12,7 +12,7 @@ import click
 
 from streamscope.cli.output import json_option, print_json, tell, warn
 from streamscope.errors import StreamscopeError
-from streamscope.files import check_not_input, same_file
+from streamscope.files import check_not_input
 
 if TYPE_CHECKING:
     from streamscope.api.sides import Side
@@ -50,9 +50,6 @@ class ComparingOptions:
 
         check_not_input(self.html, inputs)
         check_output(self.html, force)
-
-
-_same_file = same_file
 
 
 def _percent(text: str) -> float:

@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.comparing import _same_file
 from streamscope.cli.output import force_option, tell, warn
 from streamscope.cli.selection import selection_options
 
@@ -35,9 +34,10 @@ def command(files: tuple[str, ...], output: Path, open_it: bool, selection: "Sel
     from streamscope.api.sides import resolve_sides, source_paths
     from streamscope.comparison.engine import compare_measurements
     from streamscope.errors import StreamscopeError
+    from streamscope.files import same_file
     from streamscope.report.html import check_output, write_report
 
-    if any(_same_file(output, path) for source in files for path in source_paths(source)):
+    if any(same_file(output, path) for source in files for path in source_paths(source)):
         raise StreamscopeError(f"{output}: is one of the files to report on; give -o another name")
     check_output(output, force)
     sides = resolve_sides(files, selection)

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from streamscope.report.summary_tables import Json, percent_text
-from streamscope.report.summary_text import _print_table, print_summary
+from streamscope.report.summary_text import print_summary, print_table
 from streamscope.report.terminal import format_duration, printable
 from streamscope.trace.facts import Facts
 
@@ -61,7 +61,7 @@ def _print_ranks(console: Console, result: Json) -> None:
         rows.append(["median", *(format_duration(one.get("median")) for one in spreads), ""])
         rows.append(["spread", *(percent_text(one.get("percent")) for one in spreads), ""])
     headers = ["Rank", *times.values(), *(["Overlapped"] if communicates else [])]
-    _print_table(console, headers, [row[: len(headers)] for row in rows])
+    print_table(console, headers, [row[: len(headers)] for row in rows])
     if straggler := result["straggler"]:
         reason = _REASONS[straggler["basis"]].format(format_duration(straggler["lag_ns"]))
         verdict = Text.assemble((f"Straggler: rank {straggler['rank']}. ", "bold"), reason)

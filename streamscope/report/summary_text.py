@@ -31,10 +31,10 @@ def print_summary(console: Console, summary: Json, facts: Sequence[Facts]) -> No
     for section in SECTIONS.values():
         headers, rows = section(summary)
         if rows:
-            _print_table(console, headers, rows)
+            print_table(console, headers, rows)
 
 
-def _print_table(console: Console, headers: list[str], rows: Rows) -> None:
+def print_table(console: Console, headers: list[str], rows: Rows) -> None:
     shown = [[printable(cell) for cell in row] for row in rows[: MOST_ROWS.get(headers[0])]]
     figures = sum(
         max(map(len, column)) + _COLUMN_GAP for column in list(zip(headers, *shown, strict=True))[1:]

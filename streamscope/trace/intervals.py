@@ -87,6 +87,19 @@ def covering(group: Ints, intervals: Intervals, point_group: Ints, points: Ints)
     return np.where(inside, merged.end[found], NONE)
 
 
+def inside(windows: Intervals, spans: Intervals) -> Ints:
+    """How much of each span the sorted, disjoint windows cover."""
+    begin = np.append(0, windows.start)
+    lengths = np.append(0, windows.end - windows.start)
+    before = np.cumsum(lengths) - lengths
+
+    def covered_by(moments: Ints) -> Ints:
+        last = windows.start.searchsorted(moments, side="right")
+        return np.asarray(before[last] + np.minimum(moments - begin[last], lengths[last]))
+
+    return covered_by(spans.end) - covered_by(spans.start)
+
+
 def slice_maxima(values: Ints, slices: Intervals) -> Ints:
     """values[start:end].max() for each slice, or NONE where it is empty, however the slices overlap."""
     maxima = np.full(len(slices.start), NONE)

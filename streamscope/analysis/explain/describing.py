@@ -11,10 +11,9 @@ from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.places import innermost_stages
 from streamscope.analysis.explain.result import Finding
 from streamscope.analysis.explain.suspects import PINNED, POOLED, Suspect, holds_one_value
-from streamscope.analysis.explain.timeline import inside
 from streamscope.analysis.replay.outcome import Replay
 from streamscope.trace.cuda_api import role_of
-from streamscope.trace.intervals import Flags, Intervals, union
+from streamscope.trace.intervals import Flags, Intervals, inside, union
 from streamscope.trace.tables import NONE, Ints, take
 
 _SAMPLE = 2000  # calls that are enough to tell what is usual

@@ -12,12 +12,12 @@ from streamscope.analysis.explain.describing import describe, evidence
 from streamscope.analysis.explain.places import innermost_stages
 from streamscope.analysis.explain.result import Finding
 from streamscope.analysis.explain.suspects import Suspect, groups
-from streamscope.analysis.explain.timeline import inside
 from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.outcome import Replay
 from streamscope.analysis.replay.request import Request, resolve
 from streamscope.analysis.replay.scope import Scope
+from streamscope.trace.intervals import inside
 from streamscope.trace.tables import NONE
 
 _LOOKS_COSTLY = 0.02

@@ -7,30 +7,17 @@ from streamscope.analysis.columns import ints, times
 from streamscope.analysis.explain.activities import Activity, time_inside
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.result import Limit
-from streamscope.analysis.gpu_time import _stream_names
+from streamscope.analysis.gpu_time import stream_names
 from streamscope.analysis.ownership import is_stage
 from streamscope.analysis.replay.graph import Cause
 from streamscope.analysis.replay.outcome import Replay
-from streamscope.trace.intervals import Intervals, expand, sum_by_group, union_by_group
+from streamscope.trace.intervals import Intervals, expand, inside, sum_by_group, union_by_group
 from streamscope.trace.tables import NONE, Ints, take, text_from_codes
 
 _PATH_CAUSES = (*(activity.cause for activity in Activity), "kernel", "copy", "host")
 _KERNEL, _COPY, _HOST = range(len(Activity), len(_PATH_CAUSES))
 _HELD_BY = {"event": Cause.EVENT, "default_stream": Cause.DEFAULT_STREAM, "gpu_full": Cause.HARDWARE}
 _LIMITS: dict[str, Limit] = {"kernel": "gpu", "copy": "copy", "pageable_copy": "copy", "launch": "launch"}
-
-
-def inside(windows: Intervals, spans: Intervals) -> Ints:
-    """How much of each span the sorted, disjoint windows cover."""
-    begin = np.append(0, windows.start)
-    lengths = np.append(0, windows.end - windows.start)
-    before = np.cumsum(lengths) - lengths
-
-    def covered_by(moments: Ints) -> Ints:
-        last = windows.start.searchsorted(moments, side="right")
-        return np.asarray(before[last] + np.minimum(moments - begin[last], lengths[last]))
-
-    return covered_by(spans.end) - covered_by(spans.start)
 
 
 def _set_up_until(context: Context, replay: Replay) -> int:
@@ -158,4 +145,4 @@ def _named(context: Context, table: pd.DataFrame) -> pd.DataFrame:
     used = used[
         np.lexsort((first, ints(trace.streams, "device")[used], ints(trace.streams, "process")[used]))
     ]
-    return table.iloc[used].set_axis(pd.Index(_stream_names(trace, used), dtype=object, name="stream"))
+    return table.iloc[used].set_axis(pd.Index(stream_names(trace, used), dtype=object, name="stream"))
