@@ -1,6 +1,7 @@
 """Which ranges own which GPU work, and so how long each range lasts."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,12 +19,28 @@ _LIBRARY_DOMAIN = re.compile(
     r"|cu(blas(lt)?|dnn|fft|sparse(lt)?|solver|rand|tensor(net)?|file|df|ml|vs|graph))(\b.*)?",
     re.IGNORECASE,
 )
+# PyTorch opens these by itself, in the program's own domain. Its ProfilerStep spans a step, and so counts.
+_AUTOMATIC_NAME = re.compile(
+    r"Optimizer\.\w+#|enumerate\((DataLoader|DataPipe)\)#|(Distributed|FullySharded)?DataParallel\."
+    r"|(nccl|gloo|ucc|mpi|xccl):\w|(FSDP|aten|c10d|autograd|torch\.distributed\.ddp\.reducer)::"
+    r"|record_param_comms|Torch-Compiled Region|TorchDynamo Cache Lookup|CompiledFunction"
+    r"|## Call CompiledFxGraph|.* \(dynamo_timed\)$"
+)
 
 
 def is_stage(trace: Trace) -> Flags:
-    """For each range, whether it is the program's own rather than a library's."""
-    own = [not _LIBRARY_DOMAIN.fullmatch(domain) for domain in labels(trace.ranges, "domain")]
-    return np.array(own, dtype=bool)[codes(trace.ranges, "domain")]
+    """For each range, whether it is the program's own rather than a library's.
+
+    A framework's automatic ranges cover scraps of a run, so they count only beside the program's own.
+    """
+    own = ~_matching(trace, "domain", _LIBRARY_DOMAIN.fullmatch)
+    chosen = own & (~_matching(trace, "name", _AUTOMATIC_NAME.match) | is_made(trace))
+    return own if (chosen & ~is_made(trace)).any() else chosen
+
+
+def _matching(trace: Trace, column: str, match: Callable[[str], object]) -> Flags:
+    found = [bool(match(text)) for text in labels(trace.ranges, column)]
+    return np.array(found, dtype=bool)[codes(trace.ranges, column)]
 
 
 def is_made(trace: Trace) -> Flags:
@@ -48,11 +65,11 @@ class Ownership:
         thread, host = ints(ranges, "thread"), times(ranges)
         process_lanes = len(trace.threads) + ints(trace.threads, "process")
         first_made_lane = len(trace.threads) + len(trace.facts.processes)
-        work, lane, at = self._launches(is_stage(trace) & ~made, process_lanes, first_made_lane)
+        shared = is_stage(trace) & ~made
+        work, lane, at = self._launches(shared, process_lanes, first_made_lane)
 
         own_lane = np.where(made, first_made_lane + np.arange(len(ranges)), thread)
         lanes = np.concatenate([own_lane, process_lanes[thread]])
-        shared = is_stage(trace) & ~made
         since = np.concatenate([np.where(made, 0, host.start), host.start])
         until = np.concatenate([np.where(made, 1, host.end), np.where(shared, host.end, host.start)])
         keys, since, until = intervals.ordered_keys((lane, at), (lanes, since), (lanes, until))

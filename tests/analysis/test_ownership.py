@@ -50,6 +50,16 @@ def test_a_librarys_range_is_no_stage_and_takes_no_work_from_the_process():
     assert range_times(trace).end.tolist() == [50, 50]
 
 
+def test_a_frameworks_automatic_ranges_are_stages_only_beside_the_programs_own():
+    builder = TraceBuilder()
+    automatic = ["Optimizer.step#SGD.step", "nccl:all_reduce", "DistributedDataParallel.forward"]
+    for at, name in enumerate(automatic):
+        builder.range(name, 10 * at + 1, 10 * at + 5)
+    assert stage_table(builder.build())[0].empty
+    builder.range("ProfilerStep", 0, 100)
+    assert stage_table(builder.build())[0].index.tolist() == ["ProfilerStep", *automatic]
+
+
 def test_a_stage_used_in_two_places_goes_under_what_holds_both():
     builder = TraceBuilder()
     for row in [
