@@ -7,7 +7,7 @@ import numpy as np
 from streamscope.analysis.columns import ints
 from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.graph import DROPPED, ORIGIN, Cause, Graph, Rows, Trust
-from streamscope.analysis.replay.hardware import UNLIMITED, Outlook
+from streamscope.analysis.replay.hardware import UNLIMITED, Outlook, pinned_times
 from streamscope.analysis.replay.latencies import Latencies
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import Floats, Load
@@ -17,7 +17,6 @@ from streamscope.trace.tables import NONE, Ints
 # Host code that serves only a wait, such as Python's way to and from .item(), goes with it.
 _VANISHING_NS = 50_000
 _VANISHING_SHARE = 0.6
-_FASTEST_LINK_BYTES_PER_NS = 64  # PCIe 5 with 16 lanes
 
 
 class Adjustments:
@@ -28,7 +27,8 @@ class Adjustments:
         self._own_cost = np.flatnonzero(edges.cause == Cause.CALL)  # in the order of the calls
         self._blocking = np.flatnonzero(np.isin(edges.cause, (Cause.WAIT, Cause.DEFAULT_STREAM)))
 
-    def apply(self, change: Change, outlook: Outlook, *, untraced: bool) -> tuple[Ints, Load]:
+    def apply(self, change: Change, outlook: Outlook, moved: Ints, *, untraced: bool) -> tuple[Ints, Load]:
+        """`moved` are the edges of changed calls that now belong to others, and so still hold."""
         if outlook not in self._bases:
             self._bases[outlook] = self._base_latency(outlook), self._latencies.hardware.load(outlook)
         latency, load = self._bases[outlook]
@@ -45,6 +45,7 @@ class Adjustments:
             latency[rows[self._graph.edges.cause[rows] == Cause.DEFAULT_STREAM]] = DROPPED
         if len(change.remove):
             load = self._remove(latency, load, self._flags(change.remove))
+        latency[moved] = self._bases[outlook][0][moved]
         if outlook is Outlook.HOPEFUL:
             self._shorten_host_code(latency, np.concatenate([change.remove, change.no_wait]))
         return latency, load
@@ -111,13 +112,14 @@ class Adjustments:
         costs = self._own_cost[copies[:-1]]
         latency[costs] = np.minimum(latency[costs], self._latencies.call_ns)
         pageable = (program.trace.work["host_memory"] == "pageable").to_numpy() & copies[program.launch]
-        # The driver's staging, between the call's start and the copy's, goes too.
-        launches = self._owned(np.flatnonzero(self._graph.edges.cause == Cause.LAUNCH), copies)
-        latency[launches] = np.minimum(latency[launches], self._latencies.start_to_start_ns)
-        if outlook is not Outlook.HOPEFUL:
+        # The driver's staging goes too, whether it began with the call or once the stream was ready.
+        starts = np.zeros(len(self._graph.recorded), dtype=bool)
+        starts[self._graph.points.work_start(np.flatnonzero(copies[program.launch]))] = True
+        staging = np.flatnonzero(starts[self._graph.edges.target])
+        latency[staging] = np.minimum(latency[staging], self._latencies.start_to_start_ns)
+        if outlook is Outlook.WARY or not pageable.any():
             return load
-        pinned = ints(program.trace.work, "bytes") / _FASTEST_LINK_BYTES_PER_NS
-        amount = np.where(pageable & (pinned > 0), np.minimum(load.amount, pinned), load.amount)
+        amount = np.where(pageable, np.fmin(load.amount, pinned_times(program.trace, outlook)), load.amount)
         return load._replace(amount=amount, hold=np.minimum(load.hold, amount))
 
     def _remove(self, latency: Ints, load: Load, calls: Flags) -> Load:

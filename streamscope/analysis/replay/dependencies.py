@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamscope.analysis.replay.graph import Cause, EdgeList
+from streamscope.analysis.replay.legacy import LegacyStream
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import linked, with_join_times
 from streamscope.analysis.replay.streams import Queues
@@ -33,6 +34,7 @@ class Dependencies:
         recorded[points.work_start(work)], recorded[points.work_end(work)] = program.work
         self.graph = linked(points, edges, with_join_times(points, edges, recorded))
         self.waits = blockers.any
+        self.legacy = LegacyStream(queues)
         owners = edges.owner[edges.cause == Cause.DEFAULT_STREAM]
         self.barriers = np.zeros(points.calls, dtype=bool)
         self.barriers[owners[owners != NONE]] = True

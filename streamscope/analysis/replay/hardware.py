@@ -17,6 +17,10 @@ _WARP = 32
 _SATURATING_THREADS = 512  # four warps for each of an SM's four schedulers hide arithmetic latency
 _BANDWIDTH_BOUND_BYTES = 1 << 20
 _DEMAND_STEPS = 1 << 16  # demands are multiples of its inverse, so that their sums are exact
+_PCIE_4, _PCIE_5 = 32, 64  # bytes per nanosecond over 16 lanes
+_PAYLOAD_SHARE = 0.8  # of a link; the rest is packet headers
+_FIRST_WITH_PCIE_5 = 9  # compute capability
+_COPY_SET_UP_NS = 2_000
 
 
 class Outlook(Enum):
@@ -119,6 +123,29 @@ class Hardware:
             width = 1 if outlook is Outlook.WARY else np.minimum(self._threads / _SATURATING_THREADS, 1)
             kernels = np.nan_to_num(np.fmax(self._per_sm * width, self._waves), nan=1)
         return np.where(self._on_sms, np.minimum(kernels, 1), self.unit != UNLIMITED)
+
+
+def pinned_times(trace: Trace, outlook: Outlook) -> Floats:
+    """How long each copy to or from the host would take from pinned memory; NaN for all other work.
+
+    The rate is that of the trace's own large pinned copies, or else that of the device's link.
+    """
+    work, (start, end) = trace.work, times(trace.work)
+    size = ints(work, "bytes")
+    majors = ((device.compute_capability or "").partition(".")[0] for device in trace.facts.devices)
+    links = [
+        _PCIE_5 if major.isdecimal() and int(major) >= _FIRST_WITH_PCIE_5 else _PCIE_4 for major in majors
+    ]
+    link = np.array(links)[ints(trace.streams, "device")[ints(work, "stream")]]
+    rate = np.full(len(work), np.nan)
+    large = (work["host_memory"] == "pinned").to_numpy() & (size >= _BANDWIDTH_BOUND_BYTES) & (end > start)
+    for way in ("HtoD", "DtoH"):
+        copies = (work["direction"] == way).to_numpy() & (size > 0)
+        if len(seen := np.flatnonzero(copies & large)):
+            rate[copies] = np.median(size[seen] / (end - start)[seen])
+        else:
+            rate[copies] = _PCIE_5 if outlook is Outlook.HOPEFUL else _PAYLOAD_SHARE * link[copies]
+    return np.asarray(_COPY_SET_UP_NS + size / rate)
 
 
 def _progress(spans: Intervals, demand: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """A trace made ready for many cheap replays."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,7 @@ from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import schedule
 from streamscope.analysis.replay.scope import Scope
 from streamscope.errors import StreamscopeError
-from streamscope.trace.intervals import covered_twice, sum_by_group
+from streamscope.trace.intervals import Flags, Intervals, covered_twice, inside, sum_by_group
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Ints
 
@@ -29,7 +30,8 @@ class Model:
         self.trace = trace
         self._scope = Scope(trace, within)
         self.in_scope = self._scope.calls
-        self.measured_ns = self._scope.windows(times(trace.ranges), times(trace.work)).length
+        self._windows = self._scope.windows(times(trace.ranges), times(trace.work))
+        self.measured_ns = self._windows.length
         program = Program(trace)
         found = Dependencies(program)
         self.graph, self.waits, self.polls, self.barriers = (
@@ -38,6 +40,7 @@ class Model:
             found.polls,
             found.barriers,
         )
+        self._legacy = found.legacy
         self._latencies = Latencies(self.graph, program)
         self._adjustments = Adjustments(self.graph, program, self._latencies, self.waits)
         self.warnings = found.warnings
@@ -49,8 +52,34 @@ class Model:
 
     def replay(self, change: Change, outlook: Outlook = Outlook.LIKELY, *, untraced: bool = False) -> Replay:
         """`untraced` takes the collector's stack walks out of the calls."""
-        latency, load = self._adjustments.apply(change, outlook, untraced=untraced)
-        return Replay(self.graph, self._scope, schedule(self.graph, latency, load))
+        change = self.effective(change)
+        lifted = np.zeros(self.graph.points.calls, dtype=bool)
+        lifted[change.remove] = lifted[change.no_default_stream] = True
+        graph, moved = self._legacy.without(self.graph, lifted)
+        latency, load = self._adjustments.apply(change, outlook, moved, untraced=untraced)
+        return Replay(graph, self._scope, schedule(graph, latency, load))
+
+    def effective(self, change: Change) -> Change:
+        """Keeps the waits that hold untimed work, such as a warm-up, out of the timed stretch after it."""
+        if not (len(change.remove) or len(change.no_wait)):
+            return change
+        remove, no_wait = (rows[~self._fences[rows]] for rows in (change.remove, change.no_wait))
+        return replace(change, remove=remove, no_wait=no_wait)
+
+    @cached_property
+    def _fences(self) -> Flags:
+        """Before each window, the last wait of each thread, API and stream that blocked outside them."""
+        calls, windows = self.trace.calls, self._windows
+        rows = np.flatnonzero(self.blocked_ns > 0)
+        rows = rows[np.argsort(ints(calls, "start")[rows], kind="stable")]
+        start, blocked = ints(calls, "start")[rows], self.blocked_ns[rows]
+        gap = windows.start.searchsorted(start, side="right")
+        outside = 2 * inside(windows, Intervals(start, start + blocked)) < blocked
+        outside &= gap < len(windows.start)
+        waits = calls[["thread", "name", "stream"]].iloc[rows[outside]].assign(gap=gap[outside])
+        fences = np.zeros(len(calls), dtype=bool)
+        fences[rows[outside][~waits.duplicated(keep="last").to_numpy()]] = True
+        return fences
 
     @cached_property
     def baseline(self) -> Replay:

@@ -18,7 +18,7 @@ PREDICTED_WARNING = "this trace is predicted by whatif, not recorded"
 def predicted_trace(model: Model, change: Change, replay: Replay) -> Trace:
     """What the model does not predict is left out: counters, wall time and the run's own metrics."""
     trace, kept = model.trace, ~model.polls
-    kept[change.remove] = False
+    kept[model.effective(change).remove] = False
     row = np.where(kept, np.cumsum(kept) - 1, NONE)
     launch = ints(trace.work, "call")
     work = trace.work.assign(**replay.work._asdict(), call=take(row, launch).astype(np.int32))

@@ -12,7 +12,7 @@ from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.schedule import Floats
 from streamscope.errors import StreamscopeError
-from streamscope.trace.cuda_api import plain_name
+from streamscope.trace.cuda_api import plain_name, roles
 from streamscope.trace.intervals import Flags
 from streamscope.trace.model import Trace
 from streamscope.trace.sites import Frame, is_at, is_called, shown_frames
@@ -51,7 +51,10 @@ def resolve(model: Model, request: Request) -> tuple[Change, list[str]]:
         allowed = allowed & np.any([_made_at(trace, site, allowed) for site in request.at], axis=0)
     remove = _calls_named(trace, "--remove", request.remove, allowed, warnings)
     can_wait = allowed & (model.waits | model.polls)
-    no_wait = _calls_named(trace, "--no-wait", request.no_wait, can_wait, warnings)
+    copies = allowed & roles(trace.calls).isin(["async_copy", "blocking_copy"]).to_numpy()
+    no_wait = _calls_named(trace, "--no-wait", request.no_wait, can_wait | copies, warnings) & can_wait
+    if request.no_wait and not no_wait.any():
+        warnings.append(f"--no-wait {','.join(request.no_wait)} changes nothing: none of these calls waits")
     barriers = allowed & model.barriers & request.no_default_stream
     if request.no_default_stream and not barriers.any():
         warnings.append(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from streamscope.analysis.columns import ints, times
 from streamscope.analysis.replay.graph import ORIGIN, Cause, EdgeList, Trust
@@ -13,6 +14,7 @@ from streamscope.trace.tables import NONE, Ints, take
 _SHORTEST_SILENCE_NS = 20_000  # a thread cannot be put to sleep and woken in less
 _STEPS_EXAMINED = 16  # of each silence
 _RARE = 4  # a coincidence counts as evidence if chance gives it less than once in so many times
+_FEWEST_REPEATS = 6  # that can show a lag to be steady
 
 
 class Steps(NamedTuple):
@@ -85,7 +87,8 @@ def add_host_edges(edges: EdgeList, program: Program, steps: Steps) -> Handoffs:
     for shared in np.flatnonzero(np.bincount(process[first]) > 1):
         rows = np.flatnonzero(process == shared)
         own = Steps(*(column[rows] for column in steps))
-        for giver, taker, sure in (_starts(own), _joins(own), _wake_ups(own)):
+        api = take(program.name, own.call)
+        for giver, taker, sure in (_starts(own), _joins(own), _wake_ups(own), _followers(own, api)):
             found.append(Handoffs(rows[giver], rows[taker], sure))
     giver, taker, sure = (np.concatenate(parts) for parts in zip(*found, strict=True))
     edges.add(
@@ -112,15 +115,16 @@ def _silences(steps: Steps) -> tuple[Ints, Ints, Ints]:
 
 
 def _joins(steps: Steps) -> Handoffs:
-    """A thread that ends is joined by one that was silent ever since before its first step."""
+    """A thread that ends is joined by the oldest, or by one silent ever since before its first step."""
     firsts = np.flatnonzero(steps.first)
     lasts = np.append(firsts[1:], len(steps.start)) - 1
     takers, began, ended = _silences(steps)
-    # The first silence to end after the thread did, among those that began before the thread did.
+    of_oldest = steps.thread[takers] == steps.thread[steps.start.argmin()]
     pairs = []
     for first, last in zip(firsts, lasts, strict=True):
         since = ended.searchsorted(steps.end[last], side="right")
-        around = began[since : since + len(firsts)] <= steps.start[first]
+        nearest = slice(since, since + len(firsts))
+        around = began[nearest] <= np.where(of_oldest[nearest], steps.end[last] - 1, steps.start[first])
         if around.any():
             pairs.append((last, takers[since + around.argmax()]))
     giver, taker = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
@@ -152,3 +156,40 @@ def _wake_ups(steps: Steps) -> Handoffs:
     _, pair = np.unique(steps.thread[taker] << 32 | steps.thread[giver], return_inverse=True)
     kept = likely & (np.bincount(pair, np.where(likely, 1, -1))[pair] > 0)
     return Handoffs(giver[kept], taker[kept], takes_over[kept])
+
+
+def _followers(steps: Steps, api: Ints) -> Handoffs:
+    """Silences that end a steady time after another thread's wait returns.
+
+    The lag may be long, since a consumer often works on what it was handed before it calls CUDA.
+    """
+    taker, began, ended = _silences(steps)
+    waits = np.flatnonzero(steps.end - steps.start >= _SHORTEST_SILENCE_NS)
+    waits = waits[np.argsort(steps.end[waits], kind="stable")]
+    last = steps.end[waits].searchsorted(ended) - 1
+    returned = take(steps.end[waits], last)
+    found = pd.DataFrame(
+        {
+            "thread": steps.thread[taker],
+            "api": api[taker],
+            "leader": take(steps.thread[waits], last),
+            "taker": taker,
+            "giver": take(waits, last),
+            "silence": ended - began,
+            "lag": ended - returned,
+        }
+    )
+    usual = found.groupby("thread")["silence"].median()
+    found = found[returned > began]
+    if len(found) < _FEWEST_REPEATS:
+        return Handoffs(taker[:0], taker[:0], np.empty(0, bool))
+    kinds = found.groupby(["thread", "api", "leader"])[["silence", "lag"]]
+    spread = kinds.transform("quantile", 0.75) - kinds.transform("quantile", 0.25)
+    silence, repeats = kinds.transform("median")["silence"], kinds.transform("size")
+    sure = _RARE * spread["lag"] < spread["silence"] - _SHORTEST_SILENCE_NS / _RARE
+    # Where every turn takes the same time, two threads in step may be twins; else the quieter one follows.
+    quieter = _RARE * (silence - found["leader"].map(usual).fillna(0)) > silence
+    longest = silence == silence.groupby(found["thread"]).transform("max")
+    in_step = (_RARE**2 * spread["lag"] < silence) & longest & quieter
+    kept = (sure | in_step) & (repeats >= _FEWEST_REPEATS)
+    return Handoffs(found["giver"][kept].to_numpy(), found["taker"][kept].to_numpy(), sure[kept].to_numpy())
