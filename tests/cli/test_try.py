@@ -11,8 +11,8 @@ MS = 1_000_000
 OVERLAP = """from streamscope.recording.stages import stage
 with stage("loop"):
     for _ in range(5):
-        time.sleep(0.01); cuda.enqueue(1, 10_000_000)
-        cuda.cudaStreamSynchronize(1)
+        time.sleep(0.01)
+        cuda.enqueue(1, 10_000_000); cuda.cudaStreamSynchronize(1)
     done = cuda.is_idle(1)
 """
 SITE = "script.py:6"

@@ -17,6 +17,7 @@ enum Id { kLaunch = 1, kSynchronize };
 const char* const kNames[2][3] = {{nullptr, "cuLaunchKernel", "cuStreamSynchronize"},
                                   {nullptr, "cudaLaunchKernel_v7000", "cudaStreamSynchronize_v3020"}};
 CUpti_CallbackFunc callback;
+bool enabled[2][3];
 void* subscriber_data;
 CUpti_BuffersCallbackRequestFunc request_buffer;
 CUpti_BuffersCallbackCompleteFunc complete_buffer;
@@ -48,7 +49,7 @@ struct Traced {
   ~Traced() { tell(CUPTI_API_EXIT); }
   void tell(CUpti_ApiCallbackSite site) {
     data.callbackSite = site;
-    if (callback) callback(subscriber_data, domain, id, &data);
+    if (callback && enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id]) callback(subscriber_data, domain, id, &data);
   }
 };
 
@@ -138,8 +139,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc function,
   return subscriber_data = data, callback = function, CUPTI_SUCCESS;
 }
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { return callback = nullptr, CUPTI_SUCCESS; }
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) {
-  return CUPTI_SUCCESS;
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] = on, CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   if (id > kSynchronize) return CUPTI_ERROR_INVALID_PARAMETER;
