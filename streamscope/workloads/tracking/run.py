@@ -1,6 +1,7 @@
 """One run of the tracking workload: prepare, warm up, find the tracks of each timeframe, and score them."""
 
 import hashlib
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ class Outcome:
     efficiency_percent: float
     fake_percent: float | None
     checksum: str
+    finding_ns: int
     matches_reference: bool | None
     warnings: list[str]
 
@@ -44,7 +46,7 @@ def run_tracking(
         )
     with open_tracking_gpu() as gpu:
         frames = [simulate(tracks, seed, index) for index in range(timeframes)]
-        found = _find_all(gpu, variant, frames, reserve_mib)
+        found, finding_ns = _find_all(gpu, variant, frames, reserve_mib)
 
     pairs = list(zip(frames, found, strict=True))
     true_count = sum(frame.count_true(rows) for frame, rows in pairs)
@@ -68,12 +70,15 @@ def run_tracking(
         efficiency_percent=efficiency,
         fake_percent=100 * (found_count - true_count) / found_count if found_count else None,
         checksum=hashlib.sha256(np.concatenate(found).astype("<i4").tobytes()).hexdigest()[:16],
+        finding_ns=finding_ns,
         matches_reference=matches,
         warnings=warnings,
     )
 
 
-def _find_all(gpu: Gpu, variant: str, frames: list[Timeframe], reserve_mib: int | None) -> list[Ints]:
+def _find_all(
+    gpu: Gpu, variant: str, frames: list[Timeframe], reserve_mib: int | None
+) -> tuple[list[Ints], int]:
     shape = frames[0].hits.shape
     pinned = gpu.pinned(len(frames) * frames[0].hits.size).reshape(-1, *shape)
     np.stack([frame.hits for frame in frames], out=pinned)
@@ -87,6 +92,8 @@ def _find_all(gpu: Gpu, variant: str, frames: list[Timeframe], reserve_mib: int 
             driver.release()
             needed = int(_RESERVE_HEADROOM * driver.allocated_bytes) + MIB
             memory = ReservedMemory(driver, needed if reserve_mib is None else reserve_mib * MIB)
-        return [finder.find(hits, memory, marked=True) for hits in pinned]
+        start = time.perf_counter_ns()
+        found = [finder.find(hits, memory, marked=True) for hits in pinned]
+        return found, time.perf_counter_ns() - start
     finally:
         driver.release()
