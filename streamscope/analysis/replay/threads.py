@@ -185,7 +185,7 @@ def _followers(steps: Steps, api: Ints) -> Handoffs:
         return Handoffs(taker[:0], taker[:0], np.empty(0, bool))
     kinds = found.groupby(["thread", "api", "leader"])[["silence", "lag"]]
     spread = kinds.transform("quantile", 0.75) - kinds.transform("quantile", 0.25)
-    silence, repeats = kinds.transform("median")["silence"], kinds.transform("size")
+    silence, repeats = kinds.transform("median")["silence"], kinds.transform("count")["silence"]
     sure = _RARE * spread["lag"] < spread["silence"] - _SHORTEST_SILENCE_NS / _RARE
     # Where every turn takes the same time, two threads in step may be twins; else the quieter one follows.
     quieter = _RARE * (silence - found["leader"].map(usual).fillna(0)) > silence
