@@ -67,10 +67,12 @@ def test_the_other_cases_have_no_hazard(build, form):
     [
         "tracking --variant streams",
         "tracking --variant pooled",
+        "nosync --variant nosync --rows 1024 --rows 65536",
+        "transcode --variant nosync --frames 100",
     ],
 )
 def test_the_workloads_have_no_error(workload):
-    pytest.importorskip("cupy")
+    pytest.importorskip("av" if workload.startswith("transcode") else "cupy")
     result = check(*STREAMSCOPE, "workload", *workload.split())
     assert [hazard for hazard in result["hazards"] if hazard["severity"] == "error"] == []
     assert result["complete"], result["warnings"]
@@ -86,3 +88,13 @@ def test_a_pinned_loader_is_clean_and_an_early_write_is_caught():
         site("# the copy", "torch_loader.py"),
         site("# too early", "torch_loader.py"),
     )
+
+
+def test_explain_joins_gains_with_safety(build, tmp_path):
+    command = [build("cases"), "thrust_sync", "before", 0, 1]
+    run("record", "--", *command, cwd=tmp_path)
+    run("check", "-o", "check.json", "--", *command, cwd=tmp_path)
+    done = run("explain", "trace.json", "--within", "measured", "--safety", "check.json", cwd=tmp_path)
+    print(done.stdout)
+    assert "not checked" not in done.stdout.lower()
+    assert site("else thrust::gather(thrust::cuda::par.on(S[0]), m, m + rows") in done.stdout

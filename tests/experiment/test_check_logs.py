@@ -1,0 +1,60 @@
+"""What the checker logged on a real GPU, and the choice of syncs to keep."""
+
+import random
+
+import pytest
+
+from streamscope.experiment.check import judge
+from streamscope.recording.check_spool import buffer_log
+from streamscope.recording.spool import parse_spool
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace.buffer_log import BufferLog, Outcome, SyncCall
+from streamscope.trace.sites import Frame
+from tests.recording.test_assembly import spool_bytes
+
+
+def recorded(name):
+    return judge([buffer_log(parse_spool(1, spool_bytes(name)), Symboliser())])
+
+
+def test_an_early_read_of_pinned_memory_is_an_error():
+    (hazard,) = recorded("check_early_read").hazards
+    assert (hazard.kind, hazard.severity, hazard.count, hazard.bytes) == (
+        "target_read_early",
+        "error",
+        20,
+        4096,
+    )
+
+
+def test_only_thrusts_sync_protects_the_vector():
+    safety = recorded("check_free_source")
+    (kept,) = [sync for sync in safety.syncs if sync.verdict != "removable"]
+    assert (safety.hazards, kept.verdict, kept.api, kept.count) == ((), "keep", "cudaStreamSynchronize", 20)
+    assert [(one.access, one.memory, one.count) for one in kept.protects] == [("freed", "pageable", 20)]
+
+
+def at(line, module="app"):
+    return Frame("f", "lib.cu", line, module, line)
+
+
+def freed_after(syncs, fate="source_freed"):
+    return Outcome(fate, "pageable", at(100), at(101), frozenset(syncs), 8, 1, 1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_kept_syncs_cover_every_buffer_with_none_to_spare(seed):
+    rng = random.Random(seed)
+    syncs = {SyncCall(at(line), "cudaStreamSynchronize"): rng.randint(1, 9) for line in range(1, 9)}
+    outcomes = tuple(freed_after(rng.sample(list(syncs), rng.randint(1, 3))) for _ in range(5))
+    kept = {sync.line for sync in judge([BufferLog(outcomes, syncs)]).syncs if sync.verdict == "keep"}
+    left = [{cover.site.line for cover in outcome.covers} & kept for outcome in outcomes]
+    assert all(left)
+    assert all({line} in left for line in kept)
+
+
+@pytest.mark.parametrize(("fate", "verdict"), [("source_freed", "keep"), ("unknown", "unknown")])
+def test_a_site_joins_across_executables(fate, verdict):
+    idle, needed = (SyncCall(at(1, module), "cudaStreamSynchronize") for module in ("test_a", "test_b"))
+    (sync,) = judge([BufferLog((), {idle: 5}), BufferLog((freed_after([needed], fate),), {needed: 1})]).syncs
+    assert (sync.count, sync.verdict) == (6, verdict)
