@@ -38,5 +38,10 @@ transcode() {
   done
 }
 
-(($#)) || set -- tracking nosync thrust transcode
+sweep() {
+  streamscope sweep --force --sessions 1,2,4,8,16 --duration 2 -o transcode-sweep.json.gz -- \
+    streamscope workload transcode --variant sync --duration 600
+}
+
+(($#)) || set -- tracking nosync thrust transcode sweep
 for part; do "$part"; done
