@@ -13,7 +13,8 @@ RUNS = 3
 
 def loops(folder, name, *arguments):
     pytest.importorskip("torch")
-    command = (sys.executable, PROGRAMS / "torch_training.py", *arguments)
+    # The default size is bound by Python, whose speed differs between processes by more than the fixes gain.
+    command = (sys.executable, PROGRAMS / "torch_training.py", "large", *arguments)
     write_runs([with_timed_loop(record(folder, "--", *command)) for _ in range(RUNS)], folder / name)
     return folder / name
 
@@ -34,4 +35,5 @@ def test_item_and_an_unpinned_to_are_one_finding_each_and_the_fixed_time_is_in_r
     predicted = json.loads(run("whatif", before, *together["whatif"], "--json").stdout)
     fixed = loops(tmp_path, "fixed.json", "pinned", "no-item")
     fixed_ns = json.loads(run("summary", fixed, "--json").stdout)["total_ns"]
+    print(f"fixed: {fixed_ns}; {predicted}")
     assert predicted["low_ns"] <= fixed_ns <= predicted["high_ns"], predicted

@@ -1,7 +1,7 @@
 """An ordinary training loop with two waits: an unpinned .to() and a .item() in every step.
 
 Arguments: `pinned` and `no-item` remove them. `profile FILE` runs it all under torch.profiler.
-It has no annotations, and prints the loop's time.
+`large` gives the GPU more to do than the host. It has no annotations, and prints the loop's time.
 """
 
 import sys
@@ -9,7 +9,7 @@ import time
 
 import torch
 
-STEPS, BATCH, WIDTH = 60, 2048, 2048
+STEPS, BATCH, WIDTH = 60, 8192 if "large" in sys.argv else 2048, 2048
 pinned, reads_loss = "pinned" in sys.argv, "no-item" not in sys.argv
 
 
