@@ -21,11 +21,18 @@ def compile_cpp(*args):
 def stand_in_folder(tmp_path_factory):
     if sys.platform != "linux":
         pytest.skip("recording needs Linux")
-    folder = tmp_path_factory.mktemp("stand_in")
+    return build_stand_in(tmp_path_factory.mktemp("stand_in"))
+
+
+def build_stand_in(folder, *flags):
     library = folder / "libcuda.so.1"
-    compile_cpp("-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", PROGRAMS / "stand_in_cuda.cpp", "-o", library)
+    compile_cpp(
+        *flags, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", PROGRAMS / "stand_in_cuda.cpp", "-o", library
+    )
     (folder / "libcupti.so.13").symlink_to(library)
-    compile_cpp("-O2", "-g", "-pthread", PROGRAMS / "stand_in_app.cpp", library, "-ldl", "-o", folder / "app")
+    compile_cpp(
+        *flags, "-O2", "-g", "-pthread", PROGRAMS / "stand_in_app.cpp", library, "-ldl", "-o", folder / "app"
+    )
     return folder
 
 
@@ -34,6 +41,12 @@ def stand_in(stand_in_folder, monkeypatch):
     """Commands started from here on find the stand-in in place of the driver and CUPTI."""
     monkeypatch.setenv("LD_LIBRARY_PATH", str(stand_in_folder))
     return stand_in_folder
+
+
+@pytest.fixture
+def stand_in_cupti(stand_in, monkeypatch):
+    """For a recorder in this very process, whose loader no longer heeds LD_LIBRARY_PATH."""
+    monkeypatch.setattr("streamscope.recording.settings.find_cupti", lambda: stand_in / "libcupti.so.13")
 
 
 @pytest.fixture

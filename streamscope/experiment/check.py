@@ -15,8 +15,8 @@ from streamscope.recording.check_spool import buffer_log
 from streamscope.recording.library import COLLECTOR_VARIABLE
 from streamscope.recording.observer import observing, why_nothing_was_seen
 from streamscope.recording.process import Launcher
+from streamscope.recording.records import Note
 from streamscope.recording.settings import Settings
-from streamscope.recording.spool import Note
 from streamscope.recording.symbols import Symboliser
 from streamscope.trace.buffer_log import BufferLog
 

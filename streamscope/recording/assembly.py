@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,10 +12,13 @@ import numpy as np
 import pandas as pd
 
 from streamscope.recording.cupti import version_name
+from streamscope.recording.damage import with_sound_times
 from streamscope.recording.devices import join_devices
+from streamscope.recording.failed_calls import failed_call_warnings
 from streamscope.recording.losses import cautions, losses
+from streamscope.recording.records import Note, Spool
 from streamscope.recording.sampler import Samples
-from streamscope.recording.spool import Note, Spool
+from streamscope.recording.settings import Bounds
 from streamscope.recording.spool_tables import SpoolTables
 from streamscope.recording.symbols import Symboliser
 from streamscope.trace import tables
@@ -41,9 +44,14 @@ class Observation:
     exit_status: int | None
     spools: Sequence[Spool]
     samples: Samples
+    bounds: Bounds = field(default_factory=Bounds)
+    environment: dict[str, str] = field(default_factory=lambda: kept_environment())
+    interrupted: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
+    seen = replace(seen, spools=[with_sound_times(spool, seen.start, seen.end) for spool in seen.spools])
     read = [SpoolTables(spool, seen.start, seen.end) for spool in seen.spools]
     devices, device_rows = join_devices(seen.spools, seen.samples.devices)
     processes = _processes(seen)
@@ -57,7 +65,16 @@ def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
     noted = [text for spool, part in zip(seen.spools, read, strict=True) for text in cautions(spool, part)]
     shared, sharing_warnings = _sharing(seen, devices, processes)
     versions = {version_name(version) for spool in seen.spools for version, _ in spool.noted(Note.CUPTI)}
-    warnings = [*lost, *noted, *symbol_warnings, *seen.samples.warnings, *sharing_warnings]
+    failed = failed_call_warnings(whole["calls"], frames)
+    warnings = [
+        *lost,
+        *seen.warnings,
+        *failed,
+        *noted,
+        *symbol_warnings,
+        *seen.samples.warnings,
+        *sharing_warnings,
+    ]
     facts = Facts(
         mode="light" if seen.light else "full",
         command=tuple(map(shareable, seen.command)),
@@ -69,7 +86,7 @@ def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
         devices=tuple(devices),
         processes=tuple(processes),
         gpu_shared=shared,
-        environment=_kept_environment(),
+        environment=seen.environment,
         untimed=sum(part.untimed for part in read),
         complete=not lost,
         warnings=tuple(dict.fromkeys(map(shareable, warnings))),
@@ -123,7 +140,7 @@ def _sharing(
     ]
 
 
-def _kept_environment() -> dict[str, str]:
+def kept_environment() -> dict[str, str]:
     return {
         shareable(name): shareable(value)
         for name, value in sorted(os.environ.items())

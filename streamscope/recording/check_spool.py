@@ -8,7 +8,7 @@ import pandas as pd
 
 from streamscope.recording.assembly import source_frames
 from streamscope.recording.losses import losses
-from streamscope.recording.spool import Note, Spool
+from streamscope.recording.records import Note, Spool
 from streamscope.recording.spool_tables import SpoolTables
 from streamscope.recording.symbols import Symboliser
 from streamscope.trace.buffer_log import BufferLog, Fate, Memory, Outcome, SyncCall

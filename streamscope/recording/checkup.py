@@ -13,9 +13,9 @@ from streamscope.recording.cupti import driver_cuda_version, find_cupti, version
 from streamscope.recording.library import collector_path, load_collector
 from streamscope.recording.losses import cupti_failures
 from streamscope.recording.observer import observing
+from streamscope.recording.records import Note
 from streamscope.recording.sampler import Sampler
 from streamscope.recording.settings import Settings
-from streamscope.recording.spool import Note
 from streamscope.recording.symbols import find_symboliser
 
 # In a process of its own, since a driver or CUPTI that is out of order may crash its host.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from streamscope.recording.spool import Records, Spool
+from streamscope.recording.records import Records, Spool
 from streamscope.trace.facts import Device
 from streamscope.trace.tables import NONE, Ints
 

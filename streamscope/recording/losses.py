@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from streamscope.recording.cupti import explain_failure
-from streamscope.recording.spool import Note, Spool
+from streamscope.recording.records import Note, Spool
 from streamscope.recording.spool_tables import SpoolTables
 from streamscope.trace.cuda_api import roles
+from streamscope.trace.tables import Ints
 
 _PROFILER_FILES = r"torch/(?:autograd/profiler|profiler/profiler)\.py$"
 
@@ -15,13 +16,24 @@ def cupti_failures(spool: Spool) -> list[str]:
     return [explain_failure(result, what) for result, what in spool.noted(Note.CUPTI_FAILURE)]
 
 
+def write_failure(spool: Spool) -> str:
+    return (
+        f"the spool of {spool.name or 'a process'} could not be written ({spool.write_error}), so its last "
+        "records are missing; point TMPDIR at a folder with room"
+    )
+
+
 def losses(spool: Spool, read: SpoolTables) -> list[str]:
     """Any of these makes the run incomplete."""
     found = cupti_failures(spool)
     process = spool.name or "a process"
-    if not spool.noted(Note.END):
+    if spool.damaged:
+        found.append(f"the spool of {process} is damaged: records are left out, and others may be wrong")
+    if spool.write_error:
+        found.append(write_failure(spool))
+    elif not spool.noted(Note.END):
         found.append(
-            f"{process} did not exit in good order (a signal, a crash, _exit, exec, a full disk, or it is "
+            f"{process} did not exit in good order (a signal, a crash, _exit, exec, or it is "
             "still running): its last records are missing"
         )
     elif (lost := _launches_without_work(read.tables["calls"], read.tables["work"]) - read.untimed) > 0:
@@ -56,5 +68,6 @@ def _launches_without_work(calls: pd.DataFrame, work: pd.DataFrame) -> int:
     # A launch during graph capture runs nothing.
     begins = calls["name"].isin([n for n in calls["name"].cat.categories if "StreamBeginCapture" in n])
     ends = calls["name"].isin([n for n in calls["name"].cat.categories if "StreamEndCapture" in n])
-    capturing = np.cumsum(begins.to_numpy(np.int64) - ends.to_numpy(np.int64)) > 0
+    depth: Ints = np.cumsum(begins.to_numpy(np.int64) - ends.to_numpy(np.int64))
+    capturing = depth > depth.min(initial=0)  # a window may open during a capture
     return int(np.isin(np.flatnonzero(launched & ~capturing), work["call"], invert=True).sum())

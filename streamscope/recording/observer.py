@@ -3,41 +3,69 @@
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from streamscope.errors import StreamscopeError
-from streamscope.recording.assembly import Observation
-from streamscope.recording.losses import cupti_failures
-from streamscope.recording.sampler import Sampler
+from streamscope.recording.assembly import Observation, kept_environment, shareable
+from streamscope.recording.journal import Beginning, Ending, Journal, observation
+from streamscope.recording.losses import cupti_failures, write_failure
+from streamscope.recording.sampler import Sampler, Samples
 from streamscope.recording.settings import Settings
 from streamscope.recording.spool import read_spools
+from streamscope.recording.window import WindowProgress
+
+_NOTICED_WITHIN_NS = 2 * 10**9  # from a window's opening to our learning of it
 
 
 @dataclass
 class Watch:
     variables: dict[str, str]  # to add to the program's environment
+    window: WindowProgress
+    journal: Journal
     exit_status: int | None = None
+    interrupted: bool = False
     seen: Observation | None = None  # once the block has ended
+
+    def keep(self, samples: Samples) -> None:
+        if self.window.has_opened():
+            self.journal.add_samples(samples)
+        else:
+            oldest = time.monotonic_ns() - _NOTICED_WITHIN_NS
+            samples.rows = [row for row in samples.rows if row.time > oldest]
 
 
 @contextmanager
-def observing(command: Sequence[str], settings: Settings) -> Iterator[Watch]:
-    try:
-        folder = tempfile.TemporaryDirectory(prefix="streamscope-", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise StreamscopeError(f"no spool folder can be made ({error}); point TMPDIR elsewhere") from None
-    with folder:
-        watch = Watch(settings.variables(Path(folder.name).absolute()))
-        with Sampler() as samples:
+def observing(command: Sequence[str], settings: Settings, folder: Path | None = None) -> Iterator[Watch]:
+    """Makes `folder` and leaves the run in it, or else uses a temporary one."""
+    watch: Watch | None = None
+    with _made(folder) as made:
+        variables = settings.variables(made)
+        with Sampler(lambda samples: watch.keep(samples) if watch else None) as samples:
             epoch_ns, start = time.time_ns(), time.monotonic_ns()
+            shown, bounds = list(map(shareable, command)), settings.bounds
+            beginning = Beginning(shown, settings.light, start, epoch_ns, bounds, kept_environment())
+            window = WindowProgress(bounds, made, start)
+            watch = Watch(variables | bounds.variables(start), window, Journal(made, beginning))
             yield watch
             end = time.monotonic_ns()
-        spools = read_spools(Path(folder.name))
-    watch.seen = Observation(
-        command, settings.light, start, end, epoch_ns, watch.exit_status, spools, samples
-    )
+        ending = Ending(end, watch.exit_status, watch.interrupted, samples.warnings)
+        watch.journal.end(ending)
+        watch.seen = observation(beginning, ending, read_spools(made), samples)
+
+
+@contextmanager
+def _made(folder: Path | None) -> Iterator[Path]:
+    with ExitStack() as stack:
+        try:
+            if folder is None:
+                temporary = tempfile.TemporaryDirectory(prefix="streamscope-", ignore_cleanup_errors=True)
+                folder = Path(stack.enter_context(temporary))
+            folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise StreamscopeError(f"no spool folder can be made ({error}); point TMPDIR elsewhere") from None
+        yield folder.absolute()
 
 
 def why_nothing_was_seen(seen: Observation) -> str | None:
@@ -48,6 +76,12 @@ def why_nothing_was_seen(seen: Observation) -> str | None:
         return failures[0]
     if any(len(spool.range_begins) for spool in seen.spools) or (seen.light and seen.samples.rows):
         return None
+    if unwritten := [spool for spool in seen.spools if spool.write_error]:
+        return write_failure(unwritten[0])
+    if any(spool.damaged for spool in seen.spools):
+        return "its spool is damaged; record again"
+    if seen.bounds:
+        return f"nothing was seen in the window ({seen.bounds}); move or widen it"
     if seen.exit_status:
         return (
             f"it failed with status {seen.exit_status} before anything was seen; make it run on its own first"

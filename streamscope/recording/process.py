@@ -37,6 +37,13 @@ class Launcher:
     def run(
         self, command: Sequence[str], variables: Mapping[str, str], stdout: IO[bytes] | int | None = None
     ) -> int:
+        self.start(command, variables, stdout)
+        return self.wait()
+
+    def start(
+        self, command: Sequence[str], variables: Mapping[str, str], stdout: IO[bytes] | int | None
+    ) -> None:
+        self._child = None
         try:
             self._child = subprocess.Popen(
                 command, env={**os.environ, **variables}, stdout=stdout, close_fds=False
@@ -47,8 +54,14 @@ class Launcher:
             ) from None
         if self.interrupted_by is not None:  # it came while there was no child to give it to
             self._child.send_signal(self.interrupted_by)
-        status = self._child.wait()
-        self._child = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    def wait(self) -> int:
+        """The status of the command that was started last, or 0 if there is none."""
+        status = self._child.wait() if self._child else 0
         return SIGNAL_STATUS - status if status < 0 else status
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:

@@ -1,14 +1,21 @@
 """Records a command, once or several times."""
 
+import shutil
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from streamscope.recording.assembly import assemble
+from streamscope.recording.assembly import Observation, assemble
 from streamscope.recording.observer import observing, why_nothing_was_seen
 from streamscope.recording.process import SIGNAL_STATUS, Launcher
 from streamscope.recording.settings import Settings
+from streamscope.recording.spool_folder import run_folder
 from streamscope.recording.symbols import Symboliser
+from streamscope.recording.window import has_closed, narrowed, why_it_never_opened
 from streamscope.trace.model import Trace
+
+_POLL_S = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,25 +39,27 @@ class Recorder:
         self._settings, self._launcher, self._stdout = settings, launcher, stdout
         self._symboliser = Symboliser()
 
-    def run(self, command: Sequence[str]) -> Run:
-        with observing(command, self._settings) as watch:
-            watch.exit_status = status = self._launcher.run(command, watch.variables, self._stdout)
-            interrupted = self._launcher.interrupted_by is not None
+    def run(self, command: Sequence[str], folder: Path | None = None) -> Run:
+        """Returns when the command ends, or when its window is over and it runs on."""
+        launcher, bounds = self._launcher, self._settings.bounds
+        may_outlast = bool(bounds.duration_ns or bounds.capture)
+        with observing(command, self._settings, folder) as watch:
+            launcher.start(command, watch.variables, self._stdout)
+            while may_outlast and launcher.is_running and not watch.window.is_over():
+                time.sleep(_POLL_S)
+            if not (may_outlast and launcher.is_running):
+                watch.exit_status = launcher.wait()
+            watch.interrupted = launcher.interrupted_by is not None
         assert watch.seen is not None
-        if why_empty := why_nothing_was_seen(watch.seen):
-            return Run(status, None, why_empty)
-        trace = assemble(watch.seen, self._symboliser)
-        # A program that handles the signal exits in good order, yet has not done all its work.
-        if interrupted or status > SIGNAL_STATUS:
-            trace = trace.with_warning(
-                f"the run was interrupted and ended with status {status}", complete=False
-            )
-        return Run(status, trace)
+        return run_from(watch.seen, self._symboliser)
 
     def repeat(
-        self, command: Sequence[str], runs: int, warmups: int, progress: Callable[[str], None]
+        self, command: Sequence[str], runs: int, warmups: int, folder: Path, progress: Callable[[str], None]
     ) -> Series:
-        """Stops at the first run that fails, is interrupted or shows nothing."""
+        """Stops at the first run that fails, is interrupted or shows nothing.
+
+        The runs that are kept stay in `folder`. The last one's command may still be running.
+        """
         series = Series()
         for number in range(-warmups, runs):
             step = (
@@ -60,14 +69,33 @@ class Recorder:
             )
             if runs + warmups > 1:
                 progress(step)
-            run = self.run(command)
-            series.status = run.status
+            place = run_folder(folder, number) if number >= 0 else folder / f"warm-up{number}"
+            run = self.run(command, place)
+            if number < 0:
+                shutil.rmtree(place, ignore_errors=True)
+            goes_on = run.trace is not None and number < runs - 1
+            series.status = self._launcher.wait() if goes_on else run.status
             if run.trace is None:
                 series.notes.append(f"{command[0]}: {run.why_empty}")
             elif number >= 0:
                 series.traces.append(run.trace)
-            if run.status or run.trace is None or self._launcher.interrupted_by:
+            if series.status or run.trace is None or self._launcher.interrupted_by:
                 if number < runs - 1:
-                    series.notes.append(f"stopped after {step}, which ended with status {run.status}")
+                    series.notes.append(f"stopped after {step}, which ended with status {series.status}")
                 break
         return series
+
+
+def run_from(seen: Observation, symboliser: Symboliser) -> Run:
+    status = seen.exit_status or 0
+    if why_not := why_it_never_opened(seen):
+        return Run(status, None, why_not)
+    window_closed = has_closed(seen)
+    seen = narrowed(seen) if seen.bounds else seen
+    if why_empty := why_nothing_was_seen(seen):
+        return Run(status, None, why_empty)
+    trace = assemble(seen, symboliser)
+    # A program that handles the signal exits in good order, yet has not done all its work.
+    if (seen.interrupted or status > SIGNAL_STATUS) and not window_closed:
+        trace = trace.with_warning(f"the run was interrupted and ended with status {status}", complete=False)
+    return Run(status, trace)

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,7 +35,10 @@ class Samples:
 
 
 class Sampler:
-    def __init__(self) -> None:
+    """`after_round` is called on its thread, and may remove rows."""
+
+    def __init__(self, after_round: Callable[[Samples], None] = lambda _: None) -> None:
+        self._after_round = after_round
         self._samples = Samples()
         self._gpus: list[Gpu] = []
         self._pids_seen: set[int] = set()
@@ -79,6 +83,7 @@ class Sampler:
                 for name, value, pid, age_ns in readings:
                     self._samples.rows.append(Sample(now - age_ns, gpu.device.index, pid, name, value))
                     self._identify(pid)
+            self._after_round(self._samples)
             self._stopping.wait(PERIOD_S)
 
     def _identify(self, pid: int | None) -> None:

@@ -1,7 +1,7 @@
 """How to record, and the environment that tells the collector so."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamscope.errors import StreamscopeError
@@ -13,11 +13,38 @@ _NVTX_HOOK = "NVTX_INJECTION64_PATH"
 
 
 @dataclass(frozen=True)
+class Bounds:
+    """The window to record. It is false if that is the whole run."""
+
+    delay_ns: int = 0
+    duration_ns: int = 0
+    capture: str = ""  # the name of the range that opens it
+
+    def __bool__(self) -> bool:
+        return bool(self.delay_ns or self.duration_ns or self.capture)
+
+    def __str__(self) -> str:
+        seconds = {"delay": self.delay_ns, "duration": self.duration_ns}
+        options = [f"--{name} {value / 1e9:g}" for name, value in seconds.items() if value]
+        return " ".join([*options, f"--capture {self.capture}"] if self.capture else options)
+
+    def variables(self, start: int) -> dict[str, str]:
+        if not self:
+            return {}
+        return {
+            "STREAMSCOPE_NOT_BEFORE_NS": str(start + self.delay_ns),
+            "STREAMSCOPE_DURATION_NS": str(self.duration_ns),
+            "STREAMSCOPE_CAPTURE": self.capture,
+        }
+
+
+@dataclass(frozen=True)
 class Settings:
     light: bool = False
     launch_stacks: bool = False
     cupti: Path | None = None
     injected: str = "collector"  # which of the libraries in collector/CMakeLists.txt
+    bounds: Bounds = field(default_factory=Bounds)
 
     def variables(self, spool_folder: Path) -> dict[str, str]:
         """Raises StreamscopeError where this machine cannot record like this."""

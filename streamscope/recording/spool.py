@@ -1,111 +1,64 @@
-"""Reads one process's spool. collector/records.h defines the layout."""
+"""Reads spool files."""
 
+import os
+import re
 import struct
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-Records = npt.NDArray[Any]
+from streamscope.errors import StreamscopeError
+from streamscope.recording.damage import with_sound_ids
+from streamscope.recording.records import LAYOUTS, Spool
 
 MAGIC = b"SSPOOL01"
+_ANY_MAGIC = re.compile(rb"SSPOOL[0-9]{2}")
+_FILE_NAME = re.compile(r"([0-9]{1,9}-\w+\.spool)(?:\.(opened|closed|errno-[0-9]{1,3}))?")
 _HEADER = struct.Struct("<II")
 _TEXT_CHUNK = 0
 
 
-def _layout(fields: str) -> np.dtype[Any]:
-    return np.dtype([tuple(field.split(":")) for field in fields.split()])
-
-
-# An id that is absent is all ones, so reading ids as signed makes it NONE.
-_LAYOUTS = {
-    "threads": _layout("tid:u4 name:u4"),
-    "devices": _layout(
-        "memory_bytes:i8 uuid:V16 device:i4 name:u4 major:i4 minor:i4 sm_count:i4 threads_per_sm:i4 "
-        "blocks_per_sm:i4 registers_per_sm:i4 shared_bytes_per_sm:i4 copy_engines:i4"
-    ),
-    "contexts": _layout("context:i4 device:i4 legacy_stream:i4"),
-    "streams": _layout("context:i4 stream:i4 flag:u4"),
-    "frames": _layout("offset:i8 site:i4 function:u4 file:u4 module:u4 line:i4 unused:u4"),
-    "aliases": _layout("inner:u4 outer:u4"),
-    "calls": _layout(
-        "start:i8 end:i8 handle:i8 bytes:i8 correlation:u4 tid:u4 name:u4 site:i4 context:i4 stream:i4 "
-        "status:i4 tracer_ns:i4"
-    ),
-    "work": _layout(
-        "start:i8 end:i8 bytes:i8 name:u4 correlation:u4 device:i4 context:i4 stream:i4 grid_x:i4 grid_y:i4 "
-        "grid_z:i4 shared_bytes:i4 block_x:i2 block_y:i2 block_z:i2 registers:i2 kind:u1 copy_kind:u1 "
-        "source_kind:u1 target_kind:u1"
-    ),
-    "range_begins": _layout("time:i8 range:i8 name:u4 domain:u4 tid:u4 unused:u4"),
-    "range_ends": _layout("time:i8 range:i8"),
-    "stage_events": _layout("range:i8 clock:i8 recorded_at:i8 start:i8 end:i8"),
-    "notes": _layout("time:i8 value:i8 kind:u4 text:u4"),
-    "covers": _layout("outcome:u4 site:i4 api:u4"),
-    "outcomes": _layout("bytes:i8 number:u4 copy_site:i4 access_site:i4 stream:i4 fate:u4 memory:u4"),
-}
-
-
-class Note(IntEnum):
-    PROCESS = 0
-    RANK = 1
-    CUPTI = 2
-    CUPTI_FAILURE = 3
-    DROPPED = 4
-    WARNING = 5
-    END = 6
-
-
-@dataclass(frozen=True, eq=False)
-class Spool:
-    pid: int
-    texts: list[str]
-    threads: Records
-    devices: Records
-    contexts: Records
-    streams: Records
-    frames: Records
-    aliases: Records
-    calls: Records
-    work: Records
-    range_begins: Records
-    range_ends: Records
-    stage_events: Records
-    notes: Records
-    covers: Records
-    outcomes: Records
-
-    def noted(self, kind: Note) -> list[tuple[int, str]]:
-        notes = self.notes[self.notes["kind"] == kind]
-        return [(int(note["value"]), self.texts[note["text"]]) for note in notes]
-
-    @property
-    def name(self) -> str | None:
-        return next((name for _, name in self.noted(Note.PROCESS)), None)
+def marks_by_spool(folder: Path) -> dict[Path, set[str]]:
+    found: dict[Path, set[str]] = {}
+    for path in folder.glob("*.spool*"):
+        if name := _FILE_NAME.fullmatch(path.name):
+            found.setdefault(folder / name[1], set()).update(filter(None, [name[2]]))
+    return found
 
 
 def read_spools(folder: Path) -> list[Spool]:
     """In the order in which their processes began to record."""
-    spools = [parse_spool(int(path.name.split("-")[0]), path.read_bytes()) for path in folder.glob("*.spool")]
+    spools = [_read_spool(path, marks) for path, marks in marks_by_spool(folder).items()]
     return sorted(spools, key=lambda spool: (spool.notes["time"][:1].tolist(), spool.pid))
+
+
+def _read_spool(path: Path, marks: set[str]) -> Spool:
+    errors = [os.strerror(int(mark.removeprefix("errno-"))) for mark in marks if mark.startswith("errno-")]
+    try:
+        data = path.read_bytes() if path.exists() else b""
+    except OSError as error:
+        raise StreamscopeError(f"{path}: cannot be read ({error.strerror}); check its owner") from None
+    if _ANY_MAGIC.match(data) and data[: len(MAGIC)] > MAGIC:
+        raise StreamscopeError(f"{path}: was spooled by a newer streamscope; upgrade streamscope")
+    return replace(parse_spool(int(path.name.split("-")[0]), data), write_error=min(errors, default=None))
 
 
 def parse_spool(pid: int, data: bytes) -> Spool:
     """Keeps every whole record, wherever the data ends. A spool that was cut lacks the note END."""
-    chunks: list[list[memoryview]] = [[] for _ in range(len(_LAYOUTS) + 1)]
-    position = len(MAGIC) if data.startswith(MAGIC) else len(data)
+    chunks: list[list[memoryview]] = [[] for _ in range(len(LAYOUTS) + 1)]
+    record_sizes = [1, *(layout.itemsize for layout in LAYOUTS.values())]
+    position, damaged = len(MAGIC), not MAGIC.startswith(data[: len(MAGIC)])
     while position + _HEADER.size <= len(data):
         kind, size = _HEADER.unpack_from(data, position)
-        if kind >= len(chunks):
+        if kind >= len(chunks) or not size or size % record_sizes[kind]:
+            damaged = True
             break
         position += _HEADER.size + size
         chunks[kind].append(memoryview(data)[position - size : position])
     texts = b"".join(chunks.pop(_TEXT_CHUNK)).decode(errors="replace").split("\0")[:-1]
     records = {}
-    for (name, layout), parts in zip(_LAYOUTS.items(), chunks, strict=True):
+    for (name, layout), parts in zip(LAYOUTS.items(), chunks, strict=True):
         joined = b"".join(parts)
         records[name] = np.frombuffer(joined, layout, count=len(joined) // layout.itemsize)
-    return Spool(pid, ["", *texts], **records)
+    return with_sound_ids(Spool(pid, ["", *texts], **records, damaged=damaged, write_error=None))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from streamscope.recording.spool import Records, Spool
+from streamscope.recording.records import Records, Spool
 from streamscope.trace import tables
 from streamscope.trace.cuda_api import copy_name, plain_name, roles
 from streamscope.trace.linking import latest_earlier, pair_key, rows_of

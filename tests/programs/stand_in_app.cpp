@@ -1,9 +1,12 @@
 // A program for stand_in_cuda.cpp: NVTX of each kind, threads, and forks while the threads launch.
+// Given a number of seconds, it goes on for that long, and exits while its threads are still at work.
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <initializer_list>
 #include <thread>
 
 extern "C" int cuInit(unsigned);
@@ -26,7 +29,19 @@ void work(uint64_t stream) {
   nvtxRangePop();
 }
 
-int main() {
+[[noreturn]] void serve(uint64_t stream) {
+  void* collector = dlopen(getenv("STREAMSCOPE_COLLECTOR"), RTLD_NOW);
+  auto begin = reinterpret_cast<uint64_t (*)(const char*, uint64_t*, size_t)>(
+      dlsym(collector, "streamscope_stage_begin"));
+  auto end = reinterpret_cast<void (*)(uint64_t)>(dlsym(collector, "streamscope_stage_end"));
+  for (;; usleep(200)) {
+    uint64_t stage = begin("request", &stream, 1);
+    thrust::gather(stream);
+    end(stage);
+  }
+}
+
+int main(int argc, char** argv) {
   nvtxRangeId_t whole = nvtxRangeStartA("before CUDA");
   cuInit(0);
   nvtxDomainHandle_t library = nvtxDomainCreateA("library");
@@ -45,4 +60,7 @@ int main() {
   second.join();
   nvtxDomainRangePop(library);
   std::thread(nvtxRangeEnd, whole).join();
+  if (argc == 1) return 0;
+  for (uint64_t stream : {3, 4}) std::thread(serve, stream).detach();
+  usleep(atof(argv[1]) * 1e6);
 }

@@ -25,6 +25,7 @@ std::atomic<uint32_t> last_correlation;
 std::atomic<size_t> dropped;
 constexpr uint64_t kStreams = 64;
 std::atomic<uint64_t> busy_until[kStreams];
+thread_local int status;
 std::mutex mutex;
 auto& kernels = *new std::vector<CUpti_ActivityKernel9>;
 
@@ -34,7 +35,7 @@ struct Traced {
   CUpti_CallbackDomain domain;
   Id id;
   CUpti_CallbackData data{};
-  int result = 0;
+  int result = status;
 
   Traced(bool runtime, Id id, void* parameters)
       : domain(runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API), id(id) {
@@ -64,7 +65,7 @@ void run_kernel(uint64_t stream, uint64_t start_ns, uint64_t end_ns) {
   kernel.streamId = stream;
   kernel.correlationId = inner.data.correlationId;
   std::lock_guard lock(mutex);
-  if (callback && !getenv("STAND_IN_LOSES_KERNELS")) kernels.push_back(kernel);
+  if (callback && !status && !getenv("STAND_IN_LOSES_KERNELS")) kernels.push_back(kernel);
 }
 
 }  // namespace
@@ -95,6 +96,7 @@ void cudaStreamSynchronize(uint64_t stream) {
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
   return *stream = reinterpret_cast<CUstream>(kStreams - 1), CUDA_SUCCESS;
 }
+void fail_calls_with(int error) { status = error; }
 void drop_records(size_t count) { dropped += count; }
 
 CUresult cuInit(unsigned) {

@@ -2,6 +2,7 @@
 
 import gzip
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -95,3 +96,31 @@ def test_counters_join_by_uuid_and_pid(pids, values, shared):
     assert trace.counters["value"].tolist() == values
     assert trace.facts.gpu_shared is shared
     assert any("no per-process counters" in text for text in trace.facts.warnings) == (PID not in pids)
+
+
+def test_a_gpu_keeps_its_number_whatever_number_each_process_gives_it():
+    """As under CUDA_VISIBLE_DEVICES=1,0 or a UUID, where two processes each call another GPU device 0."""
+    first = spool_bytes("no_ranges")
+    own = parse_spool(PID, first).devices["uuid"][0].tobytes()
+    second = first.replace(own, bytes(16))
+    listed = [Device(index=0, uuid=f"GPU-{UUID(int=0)}"), Device(index=1, uuid=f"GPU-{UUID(bytes=own)}")]
+    rows = [Sample(5, 0, None, "sm", 10), Sample(5, 1, None, "sm", 11)]
+    trace = trace_of(first, second, samples=Samples(devices=listed, rows=rows))
+    labels = [device.label for device in trace.facts.devices]
+    placed = {(process, labels[row]) for process, row in trace.streams[["process", "device"]].to_numpy()}
+    assert placed == {(0, "gpu1"), (1, "gpu0")}
+    assert [labels[row] for row in trace.counters["device"]] == ["gpu0", "gpu1"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "value"),
+    [("calls", "name", 9999), ("calls", "start", -5), ("work", "end", 2**62), ("work", "device", 2**30)],
+)
+def test_a_damaged_record_is_left_out_with_a_warning(kind, field, value):
+    whole = spool_bytes("no_ranges")
+    records = getattr(parse_spool(PID, whole), kind)
+    damaged = records[5:6].copy()
+    damaged[field] = value
+    trace = trace_of(whole.replace(records[5:6].tobytes(), damaged.tobytes()))
+    assert (len(getattr(trace, kind)), trace.facts.complete) == (len(records) - 1, False)
+    assert "is damaged" in trace.facts.warnings[0]

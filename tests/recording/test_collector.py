@@ -100,3 +100,16 @@ def test_losses_make_the_run_incomplete(script, tmp_path, body, environment, war
     trace = record(tmp_path, *script(f"cuda.launch(1, 5); {body}"), env=environment)
     assert not trace.facts.complete
     assert any(warning in text for text in trace.facts.warnings)
+
+
+def test_a_failed_call_is_named_with_its_error_and_line(script, tmp_path):
+    sync = "cuda.cudaStreamSynchronize(1)"
+    lines = [f"cuda.fail_calls_with(600); {sync}", "cuda.fail_calls_with(9); cuda.launch(1, 5)"]
+    trace = record(tmp_path, *script("\n".join([*lines, f"cuda.fail_calls_with(700); {sync}; {sync}"])))
+    assert [text for text in trace.facts.warnings if "failed with" in text] == [
+        "the program's cudaLaunchKernel at script.py:3 failed with CUDA error 9 "
+        "(invalid launch configuration)",
+        "the program's cudaStreamSynchronize at script.py:4 failed with CUDA error 700 "
+        "(illegal memory access), 2 times",
+    ]
+    assert trace.facts.complete

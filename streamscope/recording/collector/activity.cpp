@@ -46,11 +46,11 @@ void Activity::read(const CUpti_Activity* record) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
       return read_kernel(as<CUpti_ActivityKernel9>(record));
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-      return spool_.append(copy_from(as<CUpti_ActivityMemcpy6>(record)));
+      return keep(copy_from(as<CUpti_ActivityMemcpy6>(record)));
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      return spool_.append(copy_from(as<CUpti_ActivityMemcpyPtoP4>(record)));
+      return keep(copy_from(as<CUpti_ActivityMemcpyPtoP4>(record)));
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      return spool_.append(memset_from(as<CUpti_ActivityMemset4>(record)));
+      return keep(memset_from(as<CUpti_ActivityMemset4>(record)));
     case CUPTI_ACTIVITY_KIND_DEVICE:
       return read_device(as<CUpti_ActivityDevice5>(record));
     case CUPTI_ACTIVITY_KIND_CONTEXT: {
@@ -64,6 +64,10 @@ void Activity::read(const CUpti_Activity* record) {
     default:
       return;
   }
+}
+
+void Activity::keep(const Work& work) {
+  if (window_.may_hold(work)) spool_.append(work);
 }
 
 void Activity::read_kernel(const CUpti_ActivityKernel9& kernel) {
@@ -80,7 +84,7 @@ void Activity::read_kernel(const CUpti_ActivityKernel9& kernel) {
   work.block[2] = kernel.blockZ;
   work.registers = kernel.registersPerThread;
   work.shared_bytes = kernel.staticSharedMemory + kernel.dynamicSharedMemory;
-  spool_.append(work);
+  keep(work);
 }
 
 void Activity::read_device(const CUpti_ActivityDevice5& device) {

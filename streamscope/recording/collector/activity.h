@@ -6,6 +6,7 @@
 
 #include "cupti_library.h"
 #include "spool.h"
+#include "window.h"
 
 namespace streamscope {
 
@@ -13,16 +14,19 @@ namespace streamscope {
 // versions keep.
 class Activity {
  public:
-  Activity(const Cupti& cupti, Spool& spool) : cupti_(cupti), spool_(spool) {}
+  Activity(const Cupti& cupti, Spool& spool, const Window& window)
+      : cupti_(cupti), spool_(spool), window_(window) {}
   void read_buffer(uint8_t* buffer, size_t valid_bytes);
 
  private:
   void read(const CUpti_Activity* record);
+  void keep(const Work& work);
   void read_kernel(const CUpti_ActivityKernel9& kernel);
   void read_device(const CUpti_ActivityDevice5& device);
 
   const Cupti& cupti_;
   Spool& spool_;
+  const Window& window_;
   std::mutex mutex_;
   std::string mangled_;
   std::unordered_map<std::string, TextId> kernel_names_;

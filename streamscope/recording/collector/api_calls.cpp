@@ -46,6 +46,7 @@ struct CallInProgress {
   const ApiCalls* owner;
   int depth;
   Call call;
+  bool kept;
 };
 thread_local CallInProgress in_progress;
 
@@ -80,30 +81,33 @@ void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
   if (!enabled_ || id >= kMostFunctions) return;
   Function& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_)[id];
   CallInProgress& thread = in_progress;
-  if (thread.owner != this) thread = {this, 0, {}};
+  if (thread.owner != this) thread = {this, 0, {}, false};
   Call& call = thread.call;
 
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (function.ends_context) cupti_.flush(0);  // its records would go with it
     if (thread.depth++ == 0) {
-      begin(call, function, data);
-    } else if (function.makes_work && data.correlationId != call.correlation) {
+      call.start = now_ns();
+      thread.kept = session_.window.holds(call.start);
+      if (thread.kept) begin(call, function, data);
+    } else if (thread.kept && function.makes_work && data.correlationId != call.correlation) {
       session_.spool.append(Alias{data.correlationId, call.correlation});
     }
     return;
   }
   if (thread.depth == 0) return;  // tracing began inside this call
-  if (--thread.depth > 0) return;
+  if (--thread.depth > 0 || !thread.kept) return;
   call.status = status_of(data);
   if (data.context) call.context = data.contextUid;
   read_arguments(call, function, data);
   call.end = now_ns();
+  if (call.status != 0 && call.status != kNotReady && call.site == kNoId) call.site = session_.sites.site_of_caller();
   session_.spool.append(call);
 }
 
 void ApiCalls::begin(Call& call, Function& function, const CUpti_CallbackData& data) {
   if (!function.name) function.name = session_.spool.intern(data.functionName);
-  call = {now_ns(), 0, 0, kNone, data.correlationId, session_.thread_id(), function.name, kNoId, kNoId, kNoId, 0, 0};
+  call = {call.start, 0, 0, kNone, data.correlationId, session_.thread_id(), function.name, kNoId, kNoId, kNoId, 0, 0};
   if (function.wants_site) {
     call.site = session_.sites.site_of_caller();
     call.tracer_ns = std::min<int64_t>(now_ns() - call.start, INT32_MAX);

@@ -51,7 +51,8 @@ STREAMSCOPE_EXPORT uint64_t streamscope_stage_begin(const char* name, const CUst
   uint64_t range = 0;
   guarded([&] {
     range = begin_range(name, "");
-    if (Session* session = running_session(); session && count) session->stage_timer.begin(range, streams, count);
+    Session* session = running_session();
+    if (session && range && count) session->stage_timer.begin(range, streams, count);
   });
   return range;
 }

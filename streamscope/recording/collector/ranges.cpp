@@ -8,15 +8,23 @@ uint64_t begin_range(std::string_view name, std::string_view domain) {
   static std::atomic<uint64_t> last_range{0};
   Session* session = Session::active();
   if (!session) return 0;
+  uint64_t range = ++last_range;
+  int64_t time = now_ns();
+  session->window.on_range_begin(range, name, time);
+  if (!session->window.holds(time)) return 0;
   Spool& spool = session->spool;
-  RangeBegin begin{0, ++last_range, spool.intern(name), spool.intern(domain), session->thread_id(), 0};
+  RangeBegin begin{0, range, spool.intern(name), spool.intern(domain), session->thread_id(), 0};
   begin.time = now_ns();
   spool.append(begin);
   return begin.range;
 }
 
 void end_range(uint64_t range) {
-  if (Session* session = running_session(); session && range) session->spool.append(RangeEnd{now_ns(), range});
+  Session* session = running_session();
+  if (!session || !range) return;
+  RangeEnd end{now_ns(), range};
+  session->spool.append(end);
+  session->window.on_range_end(range, end.time);
 }
 
 }  // namespace streamscope

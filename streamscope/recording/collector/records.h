@@ -1,8 +1,11 @@
-// The spool's layout. recording/spool.py reads it and must match it field for field.
+// The spool's layout. recording/records.py must match it field for field.
 //
 // A spool is kMagic followed by chunks: a ChunkHeader, then `bytes` of records of one kind. Only whole
 // records count, so a spool may be cut anywhere. Times are CLOCK_MONOTONIC nanoseconds. A TextId
 // counts the NUL-terminated strings of the Text chunks from 1; 0 is the empty string.
+//
+// Empty files beside it, named SPOOL.MARK, tell what cannot wait for it to be read or cannot be written
+// to it: `opened` (its window), `closed`, and `errno-N` for a write that failed.
 #pragma once
 
 #include <cstdint>
@@ -119,7 +122,9 @@ enum class NoteKind : uint32_t {
   CuptiFailure,  // value: CUptiResult, or -1 for dlopen; text: what failed
   Dropped,       // value: records lost
   Warning,       // text
-  End            // the process closed its spool in good order
+  End,           // the process closed its spool in good order
+  WindowOpened,  // value: when
+  WindowClosed   // value: when
 };
 
 struct Note {

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <new>
 #include <thread>
@@ -29,7 +30,14 @@ std::string variable(const char* name) {
 
 Options options_from_environment() {
   return {variable("STREAMSCOPE_SPOOL"), variable("STREAMSCOPE_CUPTI_PATH"),
-          !variable("STREAMSCOPE_CUPTI_FORCED").empty(), !variable("STREAMSCOPE_LAUNCH_STACKS").empty()};
+          !variable("STREAMSCOPE_CUPTI_FORCED").empty(), !variable("STREAMSCOPE_LAUNCH_STACKS").empty(),
+          {atoll(variable("STREAMSCOPE_NOT_BEFORE_NS").c_str()), atoll(variable("STREAMSCOPE_DURATION_NS").c_str()),
+           variable("STREAMSCOPE_CAPTURE")}};
+}
+
+// The folder goes when the trace has been written, and processes that start after that are left alone.
+bool is_wanted(const Options& options) {
+  return !options.folder.empty() && (access(options.folder.c_str(), F_OK) == 0 || errno != ENOENT);
 }
 
 // The host's signals must keep going to the host's threads.
@@ -67,7 +75,8 @@ void count_failure() noexcept {
 }
 
 Session::Session(Options given, const PythonFrames& python)
-    : options(std::move(given)), spool(options.folder), sites(spool, python), stage_timer(spool), tracer(*this) {
+    : options(std::move(given)), spool(options.folder), window(options.bounds, spool), sites(spool, python),
+      stage_timer(spool), tracer(*this) {
   // Set by torchrun, Open MPI, MPICH and Slurm.
   for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
     if (std::string rank = variable(name); !rank.empty() && rank.find_first_not_of("0123456789") == rank.npos) {
@@ -86,7 +95,7 @@ Session* Session::start() {
   const PythonFrames python;  // takes the loader's lock, which a thread waiting for ours may hold
   std::lock_guard lock(starting);
   Options options = options_from_environment();
-  Session* session = current || options.folder.empty() ? nullptr : new Session(std::move(options), python);
+  Session* session = current || !is_wanted(options) ? nullptr : new Session(std::move(options), python);
   if (session) {
     current = session;
     start_thread_without_signals([session] { guarded([&] { session->flush_until_stopped(); }); });
@@ -100,11 +109,14 @@ void Session::stop() {
   if (!session || session->stopped_.exchange(true)) return;
   // The flusher may be waiting for the loader's lock, which a host that exits inside dlopen holds.
   std::unique_lock lock(session->flushing_, std::chrono::system_clock::now() + kLongestWaitAtExit);
-  if (lock) {
-    session->sites.write_new();
-    session->spool.close();
-  }
+  if (lock) session->close_spool();
   current = nullptr;
+}
+
+void Session::close_spool() {
+  window.note_edges();
+  sites.write_new();
+  spool.close();
 }
 
 void Session::flush_until_stopped() {
@@ -115,6 +127,13 @@ void Session::flush_until_stopped() {
     if (stopped_) return;
     tracer.collect();
     stage_timer.collect();
+    if (window.is_drained()) {
+      tracer.stop(true);  // CUPTI stays attached, since other threads may be inside it
+      close_spool();
+      current = nullptr;
+      return;
+    }
+    window.note_edges();
     sites.write_new();
     spool.flush();
   }

@@ -8,6 +8,7 @@
 #include "spool.h"
 #include "stage_timer.h"
 #include "tracer.h"
+#include "window.h"
 
 namespace streamscope {
 
@@ -16,6 +17,7 @@ struct Options {
   std::string cupti;  // path of the library; empty for a light recording
   bool cupti_forced;  // use it even if the process has loaded another
   bool launch_stacks;
+  Bounds bounds;
 };
 
 // All the state of one recording in one process.
@@ -35,6 +37,7 @@ class Session {
 
   const Options options;
   Spool spool;
+  Window window;
   CallSites sites;
   StageTimer stage_timer;
   Tracer tracer;
@@ -42,6 +45,7 @@ class Session {
  private:
   Session(Options options, const PythonFrames& python);
   void flush_until_stopped();
+  void close_spool();
 
   std::timed_mutex flushing_;
   std::atomic<bool> stopped_{false};

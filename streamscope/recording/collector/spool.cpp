@@ -62,6 +62,11 @@ void Spool::note(NoteKind kind, int64_t value, std::string_view text) {
   append(Note{now_ns(), value, kind, intern(text)});
 }
 
+void Spool::mark(const std::string& state) const {
+  int file = open((path_ + "." + state).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  if (file >= 0) ::close(file);
+}
+
 void Spool::flush() {
   if (!open_) return;
   if (uint64_t dropped = dropped_.exchange(0)) note(NoteKind::Dropped, dropped);
@@ -89,6 +94,7 @@ void Spool::close() {
   note(NoteKind::End);
   flush();
   open_ = false;
+  mark("closed");
   std::lock_guard lock(mutex_);
   pending_ = {};
   writing_ = {};
@@ -97,6 +103,7 @@ void Spool::close() {
 void Spool::give_up(int error) {
   open_ = false;
   if (error == ENOENT) return;  // the recording is over, and this process has outlived it
+  mark("errno-" + std::to_string(error));
   fprintf(stderr, "streamscope: %s: cannot be written (%s); point TMPDIR at a folder with room\n",
           path_.c_str(), strerror(error));
 }

@@ -25,6 +25,7 @@ class Spool {
   TextId intern(std::string_view text);
   void note(NoteKind kind, int64_t value = 0, std::string_view text = {});
   void count_dropped(uint64_t records) { dropped_ += records; }
+  void mark(const std::string& state) const;
   void flush();
   void close();
 

@@ -14,7 +14,8 @@ constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, C
 
 }  // namespace
 
-Tracer::Tracer(Session& session) : session_(session), activity_(cupti_, session.spool), calls_(cupti_, session) {}
+Tracer::Tracer(Session& session)
+    : session_(session), activity_(cupti_, session.spool, session.window), calls_(cupti_, session) {}
 
 bool Tracer::start(bool late) {
   if (tried_.exchange(true)) return running_;
@@ -49,12 +50,12 @@ void Tracer::collect() {
   if (running_) flush(0);
 }
 
-void Tracer::stop(bool exiting) {
+void Tracer::stop(bool stays_attached) {
   std::lock_guard lock(flushing_);
   if (!running_.exchange(false)) return;
   calls_.disable();
   flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  if (exiting) return;
+  if (stays_attached) return;
   for (auto kind : kResources) cupti_.disable(kind);
   for (auto kind : kWork) cupti_.disable(kind);
   cupti_.unsubscribe(subscriber_);

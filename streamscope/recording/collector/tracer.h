@@ -19,8 +19,8 @@ class Tracer {
   // Takes the records that are complete, without waiting for the GPU.
   void collect();
   void pause_calls() { calls_.disable(); }
-  // Takes all records. Unless the process is exiting, CUPTI is left free for another client.
-  void stop(bool exiting);
+  // Takes all records. Unless it stays attached, CUPTI is left free for another client.
+  void stop(bool stays_attached);
 
  private:
   bool succeeded(CUptiResult result, const char* what);

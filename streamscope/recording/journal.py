@@ -1,0 +1,126 @@
+"""What the recorder knows of a run, kept beside the spools so that it outlives the recorder."""
+
+import math
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from streamscope.errors import StreamscopeError
+from streamscope.recording.assembly import Observation
+from streamscope.recording.records import Spool
+from streamscope.recording.sampler import Sample, Samples
+from streamscope.recording.settings import Bounds
+from streamscope.recording.spool import read_spools
+from streamscope.trace.facts import Device
+
+BEGINNING = "beginning.json"
+ENDING = "ending.json"
+_SAMPLES = "samples.jsonl"
+
+
+class Beginning(msgspec.Struct):
+    command: list[str]
+    light: bool
+    start: int
+    epoch_ns: int
+    bounds: Bounds
+    environment: dict[str, str]
+
+
+class Ending(msgspec.Struct):
+    end: int
+    exit_status: int | None
+    interrupted: bool
+    sample_warnings: list[str]
+
+
+class _Round(msgspec.Struct, omit_defaults=True):
+    rows: list[tuple[int, int, int | None, str, float | None]]  # JSON has null for NaN
+    own_processes: dict[int, str]
+    driver: str | None = None
+    devices: list[Device] = []
+
+
+class Journal:
+    """Only the beginning must be written: whatever else fails, the recorder still has it in memory."""
+
+    def __init__(self, folder: Path, beginning: Beginning) -> None:
+        self._folder, self._rows_written = folder, 0
+        try:
+            (folder / BEGINNING).write_bytes(msgspec.json.encode(beginning))
+        except OSError as error:
+            raise StreamscopeError(
+                f"{folder}: cannot be written ({error.strerror}); point TMPDIR at a folder with room"
+            ) from None
+
+    def add_samples(self, samples: Samples) -> None:
+        news = _Round(list(samples.rows[self._rows_written :]), samples.own_processes)
+        if not self._rows_written:
+            news.driver, news.devices = samples.driver, samples.devices
+        with suppress(OSError), (self._folder / _SAMPLES).open("ab") as file:
+            file.write(b"\n" + msgspec.json.encode(news))
+            self._rows_written = len(samples.rows)
+
+    def end(self, ending: Ending) -> None:
+        with suppress(OSError):
+            (self._folder / ENDING).write_bytes(msgspec.json.encode(ending))
+
+
+def observation(beginning: Beginning, ending: Ending, spools: list[Spool], samples: Samples) -> Observation:
+    return Observation(
+        spools=spools,
+        samples=samples,
+        end=ending.end,
+        exit_status=ending.exit_status,
+        interrupted=ending.interrupted,
+        **msgspec.structs.asdict(beginning),
+    )
+
+
+def read_journal(folder: Path) -> tuple[Observation, bool]:
+    """The run, and whether the recorder saw it end."""
+    try:
+        beginning = msgspec.json.decode((folder / BEGINNING).read_bytes(), type=Beginning)
+        if not (0 <= beginning.start < 2**62 and 0 <= beginning.epoch_ns < 2**62):
+            raise ValueError("its times are impossible")
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise StreamscopeError(f"{folder / BEGINNING}: cannot be read ({error}); record again") from None
+    spools, samples = read_spools(folder), _read_samples(folder / _SAMPLES)
+    with suppress(OSError, ValueError, msgspec.DecodeError):
+        ending = msgspec.json.decode((folder / ENDING).read_bytes(), type=Ending)
+        if beginning.start <= ending.end < 2**62:
+            samples.warnings = list(dict.fromkeys(ending.sample_warnings or samples.warnings))
+            return observation(beginning, ending, spools, samples), True
+    ending = Ending(_last_time(beginning, spools, samples), None, False, [])
+    return observation(beginning, ending, spools, samples), False
+
+
+def _read_samples(path: Path) -> Samples:
+    samples, lines = Samples(), []
+    with suppress(OSError):
+        lines = path.read_bytes().split(b"\n")[1:]
+    for line in lines:
+        try:
+            news = msgspec.json.decode(line, type=_Round)
+        except (ValueError, msgspec.DecodeError):
+            samples.warnings = ["some GPU counter samples were damaged or cut short, and are left out"]
+            continue
+        samples.rows += [Sample(*row[:4], math.nan if row[4] is None else row[4]) for row in news.rows]
+        samples.own_processes |= news.own_processes
+        samples.driver, samples.devices = news.driver or samples.driver, news.devices or samples.devices
+    if not samples.rows:
+        samples.warnings = ["there are no GPU counters: the spool folder holds no samples"]
+    return samples
+
+
+def _last_time(beginning: Beginning, spools: list[Spool], samples: Samples) -> int:
+    """A time that lies in the future is damage."""
+    now = beginning.start + time.time_ns() - beginning.epoch_ns
+    columns = [np.array([row.time for row in samples.rows if abs(row.time) < now], dtype=np.int64)]
+    for spool in spools:
+        columns += [spool.calls["end"], spool.work["end"], spool.notes["time"]]
+        columns += [spool.range_begins["time"], spool.range_ends["time"]]
+    return max(int(times.max(initial=beginning.start, where=times <= now)) for times in columns)

@@ -1,0 +1,54 @@
+"""Rebuilds the traces of a recorder that was killed, or could not write its output."""
+
+import tempfile
+from pathlib import Path
+
+from streamscope.errors import StreamscopeError
+from streamscope.recording.journal import read_journal
+from streamscope.recording.runner import Series, run_from
+from streamscope.recording.spool_folder import abandoned_folders, is_in_use, run_folders
+from streamscope.recording.symbols import Symboliser
+
+
+def newest_abandoned_folder() -> tuple[Path, list[str]]:
+    """With a note on the others."""
+    if not (folders := abandoned_folders()):
+        raise StreamscopeError(
+            f"{tempfile.gettempdir()}: holds no spool folder that a recorder has left; name the folder, or "
+            "set TMPDIR as it was for the recording"
+        )
+    return folders[0], [f"an older recording is in {folder}" for folder in folders[1:]]
+
+
+def recover(folder: Path) -> Series:
+    """Leaves the folder as it is, since a program that outlived its recorder may still be adding to it."""
+    series, symboliser = Series(), Symboliser()
+    for number, run_folder in enumerate(_run_folders(folder), 1):
+        try:
+            seen, ended = read_journal(run_folder)
+        except StreamscopeError as error:
+            series.notes.append(str(error))
+            continue
+        run = run_from(seen, symboliser)
+        if run.trace is None:
+            series.notes.append(f"run {number} is left out: {run.why_empty}")
+        elif ended:
+            series.traces.append(run.trace)
+        else:
+            warning = "streamscope was killed during the run: counters stop there, and its end is unknown"
+            series.traces.append(run.trace.with_warning(warning, complete=False))
+    if not series.traces:
+        raise StreamscopeError(f"{folder}: nothing can be recovered: {series.notes[0]}")
+    return series
+
+
+def _run_folders(folder: Path) -> list[Path]:
+    try:
+        if is_in_use(folder):
+            raise StreamscopeError(f"{folder}: its recorder is still running; wait for it, or stop it")
+        runs = run_folders(folder)
+    except OSError as error:
+        raise StreamscopeError(f"{folder}: cannot be read ({error.strerror}); check the path") from None
+    if not runs:
+        raise StreamscopeError(f"{folder}: holds no recorded run; name a streamscope-spool-* folder")
+    return runs

@@ -1,0 +1,120 @@
+"""The stretch of a run that --delay, --duration and --capture keep. collector/window.h drops the rest."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from streamscope.recording.assembly import Observation
+from streamscope.recording.losses import write_failure
+from streamscope.recording.records import Note, Spool
+from streamscope.recording.settings import Bounds
+from streamscope.recording.spool import marks_by_spool
+
+# For processes that have died, or have yet to reach the captured range, when the others are done.
+_PATIENCE_NS = 10 * 10**9
+# A process also closes its spool when it exits, and its status is worth waiting for.
+_EXIT_NS = 2 * 10**9
+
+
+class WindowProgress:
+    """Follows the window of a running program, by the marks that its processes leave."""
+
+    def __init__(self, bounds: Bounds, folder: Path, start: int) -> None:
+        self._bounds, self._folder = bounds, folder
+        self._opened_at = None if bounds.capture else start + bounds.delay_ns
+        self._closed_at: int | None = None
+
+    def has_opened(self) -> bool:
+        if self._opened_at is None and any("opened" in marks for marks in self._marks()):
+            self._opened_at = time.monotonic_ns()
+        return self._opened_at is not None and self._opened_at <= time.monotonic_ns()
+
+    def is_over(self) -> bool:
+        """Whether it has closed, and the processes have spooled all they will."""
+        if not self.has_opened():
+            return False
+        assert self._opened_at is not None
+        now, spooling = time.monotonic_ns(), [marks for marks in self._marks() if marks <= {"opened"}]
+        if self._bounds.duration_ns:
+            self._closed_at = self._opened_at + self._bounds.duration_ns
+        elif not self._bounds.capture or any(spooling):
+            self._closed_at = None
+        elif self._closed_at is None:
+            self._closed_at = now
+        wait = _PATIENCE_NS if spooling else _EXIT_NS
+        return self._closed_at is not None and now >= self._closed_at + wait
+
+    def _marks(self) -> list[set[str]]:
+        return list(marks_by_spool(self._folder).values())
+
+
+def why_it_never_opened(seen: Observation) -> str | None:
+    bounds = seen.bounds
+    if bounds.capture and not any(spool.noted(Note.WINDOW_OPENED) for spool in seen.spools):
+        if unwritten := [spool for spool in seen.spools if spool.write_error]:
+            return write_failure(unwritten[0])
+        when = " after the delay" if bounds.delay_ns else ""
+        return (
+            f"no range or stage named {bounds.capture!r} began{when}; give --capture the whole name, as "
+            "the summary of a --light recording lists it"
+        )
+    if seen.end < seen.start + bounds.delay_ns:
+        return f"it ended after {(seen.end - seen.start) / 1e9:.3g} s, before the delay did; shorten --delay"
+    return None
+
+
+def has_closed(seen: Observation) -> bool:
+    opened = [spool for spool in seen.spools if spool.noted(Note.WINDOW_OPENED)]
+    return bool(opened) and all(spool.noted(Note.WINDOW_CLOSED) for spool in opened)
+
+
+def narrowed(seen: Observation) -> Observation:
+    """The window alone, stretched to hold the calls and GPU work that reach beyond it. It has opened."""
+    bounds, spools, times = seen.bounds, [], []
+    if not bounds.capture:
+        opens = seen.start + bounds.delay_ns
+        times += [opens, min(opens + bounds.duration_ns, seen.end) if bounds.duration_ns else seen.end]
+    for spool in seen.spools:
+        if not (opened := spool.noted(Note.WINDOW_OPENED)):
+            if spool.write_error or spool.damaged:  # it may have had one, and the trace must say so
+                spools.append(
+                    replace(
+                        spool, calls=spool.calls[:0], work=spool.work[:0], range_begins=spool.range_begins[:0]
+                    )
+                )
+            continue
+        closes = next((value for value, _ in spool.noted(Note.WINDOW_CLOSED)), None)
+        if closes is not None and spool.notes["time"][0] > closes:  # the process began too late
+            continue
+        spools.append(inside := _inside(spool, opened[0][0], closes))
+        times += [opened[0][0], closes or seen.end]
+        for records in (inside.calls, inside.work[inside.work["start"] > 0]):
+            if len(records):
+                times += [int(records["start"].min()), int(records["end"].max())]
+    start, end = max(min(times), seen.start), min(max(times), seen.end)
+    warnings = [f"only a window was recorded ({bounds}), without the ranges that cross its edges"]
+    if bounds.capture and (outside := len(seen.spools) - len(spools)):
+        warnings.append(f"processes that did not open {bounds.capture!r} are left out: {outside}")
+    return replace(
+        seen,
+        start=start,
+        end=end,
+        epoch_ns=seen.epoch_ns + start - seen.start,
+        spools=spools,
+        samples=replace(seen.samples, rows=[row for row in seen.samples.rows if start <= row.time <= end]),
+        warnings=(*seen.warnings, *warnings),
+    )
+
+
+def _inside(spool: Spool, opens: int, closes: int | None) -> Spool:
+    """Keeps the work that was launched in the window, and earlier work that ran in it."""
+    work, begins, ends = spool.work, spool.range_begins, spool.range_ends
+    launched = np.isin(work["correlation"], np.append(spool.calls["correlation"], spool.aliases["inner"]))
+    ran = (work["start"] > 0) & (work["end"] > opens)
+    if closes is not None:
+        ran &= work["start"] < closes
+        begins = begins[np.isin(begins["range"], ends["range"][ends["time"] <= closes])]
+    ends = ends[np.isin(ends["range"], begins["range"])]
+    return replace(spool, work=work[launched | ran], range_begins=begins, range_ends=ends)
