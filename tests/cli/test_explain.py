@@ -59,6 +59,14 @@ def test_a_range_added_around_the_loop_leaves_start_up_out():
     assert found.startup.empty
 
 
+def test_both_fixes_together_come_close_to_the_really_fixed_loop():
+    found = streamscope.explain(TRAINING / "training-large-before.json.gz", within="loop").to_json()
+    fixed_ns = streamscope.summarize(TRAINING / "training-large-fixed.json.gz").to_json()["total_ns"]
+    assert found["replayed_ns"] - found["together"]["gain_ns"] == pytest.approx(fixed_ns, rel=0.03)
+    # One command would remove the copy of .to() along with that of .item().
+    assert found["together"]["whatif"] is None
+
+
 def test_the_list_fits_the_terminal_and_says_what_to_do():
     shown = invoke("explain", RECORDED / "count_fill-0-before.json.gz", "--within", "measured")
     assert "1. cudaMallocAsync + cudaFreeAsync at cases.cu:" in shown

@@ -31,8 +31,8 @@ def test_item_and_an_unpinned_to_are_one_finding_each_and_the_fixed_time_is_in_r
         assert finding["kind"] == kind
         assert words in finding["advice"]
 
-    together = json.loads(run("explain", before, "--within", "loop", "--json").stdout)["together"]
-    predicted = json.loads(run("whatif", before, *together["whatif"], "--json").stdout)
+    fix = ("--remove", "cudaStreamSynchronize", "--no-wait", "cudaMemcpyAsync")
+    predicted = json.loads(run("whatif", before, "--within", "loop", *fix, "--json").stdout)
     fixed = loops(tmp_path, "fixed.json", "pinned", "no-item")
     fixed_ns = json.loads(run("summary", fixed, "--json").stdout)["total_ns"]
     print(f"fixed: {fixed_ns}; {predicted}")

@@ -151,6 +151,7 @@ def _joint_flags(context: Context, trials: Sequence[Trial]) -> tuple[str, ...] |
     wanted, calls = fixes.joined_changes([trial.change for trial in trials]), len(context.api)
     matched, _ = resolve(context.model, request)
     differ = fixes.touched(matched, calls) != fixes.touched(wanted, calls)
+    differ[np.setdiff1d(matched.remove, wanted.remove)] = True  # a copy that should only stop waiting
     return (
         None
         if (differ & (context.can_hold_up | context.model.barriers)).any()
