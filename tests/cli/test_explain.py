@@ -6,7 +6,6 @@ from click.testing import CliRunner
 import streamscope
 from streamscope.cli import main
 from streamscope.trace.model import Recording
-from streamscope.trace.storage import write_runs
 from tests.analysis.explain.programs import with_timed_loop
 from tests.commands import PROGRAMS, run
 
@@ -87,13 +86,9 @@ def test_a_benchmark_file_is_refused(tmp_path):
     assert "has no timeline to explain" in run("explain", tmp_path / "times.csv", status=2).stderr
 
 
-def test_the_really_fixed_training_loop_lies_in_the_predicted_range(tmp_path):
-    before, fixed = (
-        with_timed_loop(streamscope.load(TRAINING / f"training-{form}.json.gz").runs[0])
-        for form in ("before", "pinned-no-item")
-    )
-    write_runs([before], tmp_path / "before.json")
-    flags = streamscope.explain(tmp_path / "before.json", within="loop").to_json()["together"]["whatif"]
-    predicted = json.loads(invoke("whatif", tmp_path / "before.json", *flags, "--json"))
-    fixed_ns = streamscope.summarize(Recording((fixed,))).totals["total_ns"]
+def test_the_really_fixed_training_loop_lies_in_the_predicted_range():
+    fix = ("--remove", "cudaStreamSynchronize", "--no-wait", "cudaMemcpyAsync")
+    before = TRAINING / "training-large-before.json.gz"
+    predicted = json.loads(invoke("whatif", before, "--within", "loop", *fix, "--json"))
+    fixed_ns = streamscope.summarize(TRAINING / "training-large-fixed.json.gz").totals["total_ns"]
     assert predicted["low_ns"] <= fixed_ns <= predicted["high_ns"]
