@@ -5,7 +5,7 @@ CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\(1[23]\).*/
 BUILT_FROM := pyproject.toml $(shell find streamscope/recording/collector sample_traces -type f)
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint
+.PHONY: demo test sanitize lint
 
 demo: .venv/for-demo
 	$(BIN)/streamscope demo
@@ -13,6 +13,9 @@ demo: .venv/for-demo
 test: .venv/for-tests
 	$(BIN)/python -m pytest -n auto -m "not gpu"
 	$(BIN)/python -m pytest -m gpu
+
+sanitize: .venv/for-tests
+	$(BIN)/python -m pytest tests/recording/sanitizers.py
 
 lint: .venv/for-tests
 	$(BIN)/ruff check .

@@ -24,6 +24,7 @@ _COMMANDS = (
     "sweep",
     "workload",
     "demo",
+    "recover",
     "doctor",
 )
 
