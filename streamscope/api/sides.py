@@ -49,7 +49,10 @@ def source_paths(source: Source) -> tuple[Path, ...]:
         raise StreamscopeError(f"'{source}': names no file; write PATH or LABEL=PATH")
     place = os.path.expanduser(place)  # noqa: PTH111 - Path would raise for an unknown user
     if os.path.isdir(place):  # noqa: PTH112 - Path would raise for a name that is too long
-        pattern, problem = f"{glob.escape(place)}/*", "the directory holds no file that can be read"
+        pattern, problem = (
+            f"{glob.escape(place)}/*",
+            "the directory holds no file, and subdirectories are not read",
+        )
     elif not os.path.lexists(place) and glob.has_magic(place):
         pattern, problem = place, "no file matches the pattern"
     else:

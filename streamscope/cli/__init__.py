@@ -1,9 +1,11 @@
 """The `streamscope` command. Command modules import what is heavy only when they run."""
 
+import errno
 import io
+import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -15,18 +17,20 @@ _COMMANDS = (
     "summary",
     "compare",
     "report",
-    "whatif",
     "explain",
-    "try",
-    "export",
-    "ab",
+    "whatif",
     "check",
+    "try",
+    "ab",
     "sweep",
+    "export",
     "workload",
     "demo",
     "recover",
     "doctor",
 )
+# As shells report SIGINT and SIGPIPE. Click's own status for both is 1, which here means a failed gate.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 class _Commands(click.Group):
@@ -37,6 +41,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = import_module(f"streamscope.cli.{cmd_name}").command
+        command.short_help = (command.help or "").partition("\n")[0]  # which click wraps instead of cutting
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -45,8 +50,30 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except StreamscopeError as error:
-            tell(f"error: {error}")
-            ctx.exit(2)
+            _fail(str(error))
+        except KeyboardInterrupt:
+            click.echo(err=True)
+            raise SystemExit(_INTERRUPTED) from None
+        except BrokenPipeError:
+            _discard_output()
+            raise SystemExit(_PIPE_CLOSED) from None
+        except MemoryError:
+            _fail("out of memory; record a shorter part, or use a machine with more")
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            _discard_output()
+            _fail(f"{error.filename or 'the output'} cannot be written ({error.strerror}); make room")
+
+
+def _fail(message: str) -> NoReturn:
+    tell(f"error: {message}")
+    raise SystemExit(2)
+
+
+def _discard_output() -> None:
+    """Or Python would try once more to write it, at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from streamscope.cli.output import force_option, json_option, print_json, tell, warn
+from streamscope.cli.output import FILE_OR_TEXT, force_option, json_option, print_json, tell, warn
 
 
 @click.command("check", context_settings={"allow_interspersed_args": False})
@@ -15,7 +15,7 @@ from streamscope.cli.output import force_option, json_option, print_json, tell, 
 @click.option("--hide", multiple=True, metavar="REGEX", help="Skip matching frames when naming a call site.")
 @json_option
 @force_option
-@click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+@click.argument("program", nargs=-1, required=True, type=FILE_OR_TEXT, metavar="-- COMMAND...")
 def command(
     output: Path | None,
     strict: bool,
@@ -25,7 +25,7 @@ def command(
     force: bool,
     program: tuple[str, ...],
 ) -> None:
-    """Find host buffers used during their copy, and which syncs protect one."""
+    """Find host buffers used mid-copy, and the syncs that guard them."""
     import msgspec
 
     from streamscope.analysis.selection import Selection
@@ -39,14 +39,15 @@ def command(
         check_not_input(output, [suppressions] if suppressions else [])
         check_writable(output, overwrite=force)
     safety = run_check(program, rules, Selection(hide=hide).hide, sys.stderr.fileno() if as_json else None)
+    if output:
+        with atomic_write(output) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(safety)) + b"\n")
     if as_json:
         print_json(msgspec.to_builtins(safety))
     else:
         print_safety(make_console(), safety)
     warn(safety.warnings)
     if output:
-        with atomic_write(output) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(safety)) + b"\n")
         tell(f"wrote {output}")
     failed = any(strict or hazard.severity == "error" for hazard in safety.hazards)
     raise SystemExit(1 if failed else safety.exit_status)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from streamscope.cli.comparing import ComparingOptions, comparing_options, report_comparison
-from streamscope.cli.output import force_option
+from streamscope.cli.output import FILE_OR_TEXT, force_option, working
 from streamscope.cli.selection import selection_options
 
 if TYPE_CHECKING:
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 
 @click.command("compare")
-@click.argument("baseline")
-@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True)
+@click.argument("baseline", type=FILE_OR_TEXT)
+@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True, type=FILE_OR_TEXT)
 @selection_options
 @comparing_options
 @force_option
@@ -32,4 +32,6 @@ def command(
 
     sources = [baseline, *candidates]
     comparing.check_output(force, [path for source in sources for path in source_paths(source)])
-    report_comparison(resolve_sides(sources, selection), comparing)
+    with working("Reading and measuring"):
+        sides = resolve_sides(sources, selection)
+    report_comparison(sides, comparing)

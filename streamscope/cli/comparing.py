@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamscope.cli.output import json_option, print_json, tell, warn
+from streamscope.cli.output import json_option, print_json, tell, warn, working
 from streamscope.errors import StreamscopeError
 from streamscope.files import check_not_input
 
@@ -125,7 +125,9 @@ def report_comparison(sides: Sequence["Side"], options: ComparingOptions) -> Non
     if options.html:
         from streamscope.report.html import write_report
 
-        warn(write_report(options.html, sides, comparison))
+        with working("Writing the report"):
+            omissions = write_report(options.html, sides, comparison)
+        warn(omissions)
         tell(f"wrote {options.html}")
     if gate:
         if gate.outcome == "undecided":

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.output import json_option, print_json, warn
+from streamscope.cli.output import FILE_OR_TEXT, json_option, print_json, warn, working
 from streamscope.cli.selection import selection_options
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command("explain")
-@click.argument("file")
+@click.argument("file", type=FILE_OR_TEXT)
 @click.option(
     "--safety",
     type=click.Path(path_type=Path),
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @selection_options
 @json_option
 def command(file: str, safety: Path | None, selection: "Selection", as_json: bool) -> None:
-    """Rank the waits by the time that removing each would save, and say what to do.
+    """Rank the waits by what removing each saves, and say how.
 
     It also shows the critical path, why each stream sat idle, and what limits the run after the fixes.
     """
@@ -30,7 +30,8 @@ def command(file: str, safety: Path | None, selection: "Selection", as_json: boo
     from streamscope.report.explain_text import print_explanation
     from streamscope.report.terminal import make_console
 
-    found = diagnose_source(file, selection, read_check(safety) if safety else None)
+    with working("Reading and replaying (the first time, also compiling)"):
+        found = diagnose_source(file, selection, read_check(safety) if safety else None)
     if as_json:
         print_json(explanation_json(found))
     else:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.output import force_option, tell, warn
+from streamscope.cli.output import force_option, tell, warn, working
 from streamscope.errors import StreamscopeError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _ENDINGS = {"perfetto": ".perfetto.json", "parquet": ".parquet", "streamscope": 
 @click.option("--run", type=click.IntRange(1), metavar="N", help="Export only the Nth run of the file.")
 @force_option
 def command(file: Path, output: Path, to: str | None, run: int | None, force: bool) -> None:
-    """Write a trace for Perfetto, as Parquet tables, or in streamscope's own format."""
+    """Convert a trace to Perfetto, Parquet or streamscope's format."""
     from streamscope.files import check_not_input, check_writable, same_file
     from streamscope.formats.parquet import check_folder, write_parquet
     from streamscope.trace.storage import write_runs
@@ -39,12 +39,13 @@ def command(file: Path, output: Path, to: str | None, run: int | None, force: bo
     if to == "parquet" and same_file(file.parent, output):
         raise StreamscopeError(f"{output}: holds the file to export; give -o another name")
     (check_folder if to == "parquet" else check_writable)(output, overwrite=force)
-    recording = _read(file, run)
-    warnings = recording.warnings
-    if to == "perfetto":
-        warnings = _write_first_run(recording, output)
-    else:
-        (write_parquet if to == "parquet" else write_runs)(recording.runs, output)
+    with working("Converting"):
+        recording = _read(file, run)
+        warnings = recording.warnings
+        if to == "perfetto":
+            warnings = _write_first_run(recording, output)
+        else:
+            (write_parquet if to == "parquet" else write_runs)(recording.runs, output)
     warn(warnings)
     tell(f"wrote {output}" + ("; open it at https://ui.perfetto.dev" if to == "perfetto" else ""))
 

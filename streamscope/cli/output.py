@@ -1,12 +1,18 @@
 """Results go to stdout; progress and warnings go to stderr."""
 
 import json
-from collections.abc import Iterable, Mapping
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
+# Text that the shell completes as a file's name, though it may be a glob, LABEL=PATH or a command's word.
+FILE_OR_TEXT = click.Path(readable=False)
+_QUIET_SECONDS = 1.0
 
 
 def tell(message: str) -> None:
@@ -18,6 +24,29 @@ def tell(message: str) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         tell(f"warning: {warning}")
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Once the work has taken a second, a terminal shows it with a clock. Print nothing inside."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn(activity), TimeElapsedColumn()
+    progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    progress.add_task(activity)
+    delay = threading.Timer(_QUIET_SECONDS, progress.start)
+    delay.start()
+    try:
+        yield
+    finally:
+        delay.cancel()
+        delay.join()
+        if progress.live.is_started:
+            progress.stop()
 
 
 def print_json(result: Mapping[str, object]) -> None:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.output import force_option, tell, warn
+from streamscope.cli.output import FILE_OR_TEXT, force_option, tell, warn, working
 from streamscope.cli.selection import selection_options
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command("report")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE_OR_TEXT)
 @click.option(
     "-o",
     "--output",
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @selection_options
 @force_option
 def command(files: tuple[str, ...], output: Path, open_it: bool, selection: "Selection", force: bool) -> None:
-    """Write one offline HTML page with a verdict, a timeline, charts and tables.
+    """Write an offline HTML page with a verdict, timeline and charts.
 
     One file gives its summary. Several give a comparison, with the first as the baseline.
     """
@@ -33,17 +33,18 @@ def command(files: tuple[str, ...], output: Path, open_it: bool, selection: "Sel
 
     from streamscope.api.sides import resolve_sides, source_paths
     from streamscope.comparison.engine import compare_measurements
-    from streamscope.errors import StreamscopeError
-    from streamscope.files import same_file
+    from streamscope.files import check_not_input
     from streamscope.report.html import check_output, write_report
 
-    if any(same_file(output, path) for source in files for path in source_paths(source)):
-        raise StreamscopeError(f"{output}: is one of the files to report on; give -o another name")
+    check_not_input(output, [path for source in files for path in source_paths(source)])
     check_output(output, force)
-    sides = resolve_sides(files, selection)
+    with working("Reading and measuring"):
+        sides = resolve_sides(files, selection)
     comparison = compare_measurements([side.measurements for side in sides]) if len(sides) > 1 else None
     warn(comparison.warnings if comparison else sides[0].measurements.warnings)
-    warn(write_report(output, sides, comparison))
+    with working("Writing the report"):
+        omissions = write_report(output, sides, comparison)
+    warn(omissions)
     tell(f"wrote {output}")
     if open_it and not webbrowser.open(output.resolve().as_uri()):
         warn([f"no browser could be started; open {output} yourself"])

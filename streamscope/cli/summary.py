@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.output import json_option, print_json, warn
+from streamscope.cli.output import json_option, print_json, warn, working
 from streamscope.cli.selection import selection_options
 from streamscope.cli.sweep import show_sweep
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option("--scheduler", metavar="ADDRESS", help="Read the files on this Dask cluster.")
 @json_option
 def command(files: tuple[Path, ...], selection: "Selection", scheduler: str | None, as_json: bool) -> None:
-    """Show where the time went: by stage, stream and kernel, and where the host was blocked.
+    """Show where the time went: stages, streams, kernels and waits.
 
     The ranks of a job, in a directory, a quoted glob or any files, are shown side by side.
     """
@@ -32,8 +32,9 @@ def command(files: tuple[Path, ...], selection: "Selection", scheduler: str | No
 
     single = len(files) == 1 and _names_one_file(str(files[0]))
     if single and scheduler is None:
-        content = read_file(files[0])
-        digests = [digest(content, selection)]
+        with working("Reading and summarising"):
+            content = read_file(files[0])
+            digests = [digest(content, selection)]
         result = digests[0].summary
         if isinstance(content, Recording) and is_sweep(content):
             show_sweep(read_sweep(content, selection.hide), as_json, result)
@@ -42,7 +43,9 @@ def command(files: tuple[Path, ...], selection: "Selection", scheduler: str | No
         from streamscope.api.many_files import digest_files, joined_json
         from streamscope.api.sides import source_paths
 
-        outcomes = digest_files([path for name in files for path in source_paths(name)], selection, scheduler)
+        paths = [path for name in files for path in source_paths(name)]
+        with working("Reading and summarising"):
+            outcomes = digest_files(paths, selection, scheduler)
         digests = [outcome for outcome in outcomes if isinstance(outcome, Digest)]
         result = digests[0].summary if single else joined_json(outcomes)
     if as_json:

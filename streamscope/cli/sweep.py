@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.output import force_option, json_option, print_json, tell, warn
+from streamscope.cli.output import FILE_OR_TEXT, force_option, json_option, print_json, tell, warn
 from streamscope.errors import StreamscopeError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _positive(text: str) -> float:
 )
 @force_option
 @json_option
-@click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+@click.argument("program", nargs=-1, required=True, type=FILE_OR_TEXT, metavar="-- COMMAND...")
 def command(
     sessions: str,
     duration: float,
@@ -56,7 +56,7 @@ def command(
     as_json: bool,
     program: tuple[str, ...],
 ) -> None:
-    """Run several copies of a command together, and say what limits their throughput.
+    """Run copies of a command together, and say what limits them.
 
     {i} in the command is the copy's number, from 0.
     """

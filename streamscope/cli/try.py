@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from streamscope.cli.output import json_option, print_json, tell, warn
+from streamscope.cli.output import FILE_OR_TEXT, json_option, print_json, tell, warn
 
 
 @click.command("try", context_settings={"allow_interspersed_args": False})
-@click.argument("program", metavar="-- COMMAND...", nargs=-1, required=True)
+@click.argument("program", metavar="-- COMMAND...", nargs=-1, required=True, type=FILE_OR_TEXT)
 @click.option(
     "--skip",
     "sites",

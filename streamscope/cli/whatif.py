@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from streamscope.cli.output import force_option, json_option, print_json, tell, warn
+from streamscope.cli.output import force_option, json_option, print_json, tell, warn, working
 from streamscope.errors import StreamscopeError
 
 
@@ -25,20 +25,22 @@ from streamscope.errors import StreamscopeError
 def command(
     file: Path, scale: tuple[str, ...], output: Path | None, force: bool, as_json: bool, **change: Any
 ) -> None:
-    """Predict the time after a change, by replaying the trace. It predicts time, not safety."""
+    """Predict the time after a change, by replaying the trace.
+
+    It predicts time, not safety: for that, see check.
+    """
     from streamscope.api.prediction import whatif
     from streamscope.api.sides import source_paths
-    from streamscope.files import check_writable
+    from streamscope.files import check_not_input, check_writable
     from streamscope.report.terminal import make_console
     from streamscope.report.whatif_text import print_prediction
     from streamscope.trace.storage import write_runs
 
     if output:
-        check_writable(output, overwrite=True)
-        if output.exists() and any(path.exists() and output.samefile(path) for path in source_paths(file)):
-            raise StreamscopeError(f"{output}: is the input; choose another name")
+        check_not_input(output, source_paths(file))
         check_writable(output, overwrite=force)
-    prediction = whatif(file, scale=dict(map(_factor, scale)), **change)
+    with working("Reading and replaying (the first time, also compiling)"):
+        prediction = whatif(file, scale=dict(map(_factor, scale)), **change)
     if output:
         write_runs(prediction.recording.runs, output)
         tell(f"wrote the predicted trace to {output}")

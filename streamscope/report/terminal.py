@@ -13,10 +13,15 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 _TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which means a failed gate
+
+
 def make_console() -> Console:
     """Markup is off, so that names stay text: style with rich.text.Text."""
     width = None if sys.stdout.isatty() else PIPED_WIDTH
-    return Console(width=width, markup=False, emoji=False, highlight=False)
+    return _Console(width=width, markup=False, emoji=False, highlight=False)
 
 
 def printable(text: str) -> str:

@@ -43,7 +43,7 @@ def test_the_predicted_trace_is_marked_and_lasts_as_predicted(tmp_path):
     summary = streamscope.summarize(output).to_json()
     assert summary["stages"]["measured"]["time_ns"] == json.loads(result.stdout)["predicted_ns"]
     assert summary["labels"]["predicted"]
-    assert "is the input" in whatif(output, "-o", output, "--force").stderr
+    assert "is one of the files to read" in whatif(output, "-o", output, "--force").stderr
 
 
 def test_the_text_says_that_safety_is_not_predicted():
