@@ -4,8 +4,9 @@ BIN := .venv/bin
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\(1[23]\).*/,cuda\1/p')
 BUILT_FROM := pyproject.toml $(shell find streamscope/recording/collector sample_traces -type f)
 INSTALL := $(BIN)/python -m pip install --quiet
+ROUNDS ?= 2000
 
-.PHONY: demo test sanitize lint
+.PHONY: demo test fuzz sanitize lint
 
 demo: .venv/for-demo
 	$(BIN)/streamscope demo
@@ -13,6 +14,9 @@ demo: .venv/for-demo
 test: .venv/for-tests
 	$(BIN)/python -m pytest -n auto -m "not gpu"
 	$(BIN)/python -m pytest -m gpu
+
+fuzz: .venv/for-tests
+	STREAMSCOPE_FUZZ_ROUNDS=$(ROUNDS) $(BIN)/python -m pytest -n auto -m fuzz --timeout 0
 
 sanitize: .venv/for-tests
 	$(BIN)/python -m pytest tests/recording/sanitizers.py

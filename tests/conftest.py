@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-pytest.register_assert_rewrite("tests.commands")
+pytest.register_assert_rewrite("tests.commands", "tests.fuzzing")
 pytest_plugins = ["tests.stand_in"]
 
 
@@ -14,6 +14,10 @@ def why_no_gpu():
     except OSError:
         return "no NVIDIA driver on this machine"
     return f"the NVIDIA driver sees no GPU (error {result})" if result else None
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "fuzz: feeds a parser damaged input, for longer under make fuzz")
 
 
 def pytest_runtest_setup(item):

@@ -37,6 +37,8 @@ _TOTAL_TOLERANCE = 0.01
 def recognises(start: str) -> bool:
     if start.count("\0") > 2 + len(start) / 200 or _JSON_OR_MARKUP.match(start):
         return False
+    if '"traceEvents":' in start:  # a trace whose beginning is damaged
+        return False
     return any(line.is_data for line in split_lines(start.split("\n")[:_LINES_TO_RECOGNISE])[1])
 
 

@@ -1,24 +1,25 @@
 """What is known about a run beside its events. None means unknown."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Better = Literal["lower", "higher", "neither"]
+_Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]  # JSON has no such bound, but NumPy has
 
 
 class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    index: int  # as nvidia-smi numbers it, where that is known
+    index: _Int64  # as nvidia-smi numbers it, where that is known
     name: str | None = None
     uuid: str | None = None
     compute_capability: str | None = None
-    memory_bytes: int | None = None
-    sm_count: int | None = None
-    threads_per_sm: int | None = None
-    blocks_per_sm: int | None = None
-    registers_per_sm: int | None = None
-    shared_bytes_per_sm: int | None = None
-    copy_engines: int | None = None
+    memory_bytes: _Int64 | None = None
+    sm_count: _Int64 | None = None
+    threads_per_sm: _Int64 | None = None
+    blocks_per_sm: _Int64 | None = None
+    registers_per_sm: _Int64 | None = None
+    shared_bytes_per_sm: _Int64 | None = None
+    copy_engines: _Int64 | None = None
 
     @property
     def label(self) -> str:
@@ -26,9 +27,9 @@ class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    pid: int
+    pid: _Int64
     name: str | None = None
-    rank: int | None = None
+    rank: _Int64 | None = None
 
 
 class OwnMetric(Struct, frozen=True, kw_only=True):
@@ -46,17 +47,17 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # no timeline. Only under "full" does an empty work table mean that the GPU was idle.
     mode: Literal["full", "light", "counters", "timings"] = "full"
     command: tuple[str, ...] = ()
-    exit_status: int | None = None
+    exit_status: _Int64 | None = None
     started: str | None = None  # ISO 8601
-    wall_ns: int | None = None
+    wall_ns: _Int64 | None = None
     driver: str | None = None
     cupti: str | None = None
     devices: tuple[Device, ...] = ()
     processes: tuple[Process, ...] = ()
     gpu_shared: bool | None = None  # whether a process outside the run used one of its GPUs
     environment: dict[str, str] = {}
-    labels: dict[str, str | int | float | bool] = {}  # such as rank, sessions, predicted
+    labels: dict[str, str | _Int64 | float | bool] = {}  # such as rank, sessions, predicted
     metrics: tuple[OwnMetric, ...] = ()
-    untimed: int = 0  # GPU records left out for lack of valid times
+    untimed: _Int64 = 0  # GPU records left out for lack of valid times
     complete: bool = True
     warnings: tuple[str, ...] = ()

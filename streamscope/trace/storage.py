@@ -17,7 +17,9 @@ from streamscope.trace.model import Recording, Trace
 from streamscope.trace.tables import SCHEMAS, Schema, make_table
 
 VERSION = 1
-MAX_ROWS = 200_000_000  # per file; run lengths let a few bytes claim any number of rows
+MAX_ROWS = 200_000_000  # per file
+# Run lengths let a few bytes claim any number of rows, but measured times take some bytes each.
+_MOST_ROWS_BEYOND_BYTES = 10_000_000
 _BOM = b"\xef\xbb\xbf"
 _SIGNATURE = re.compile(rb'"format"\s*:\s*"streamscope"')
 _SIGNATURE_WITHIN_BYTES = 4096
@@ -83,8 +85,9 @@ def read_runs(content: Content) -> Recording:
         runs = msgspec.json.decode(file.runs, type=list[_Run])
         if file.version < 1 or not runs:
             raise ValueError("it holds no run of a known version")
-        if sum(abs(table.rows) for run in runs for table in run.tables.values()) > MAX_ROWS:
-            raise ValueError(f"it claims more than {MAX_ROWS:,} rows")
+        most_rows = min(MAX_ROWS, len(data) + _MOST_ROWS_BEYOND_BYTES)
+        if sum(abs(table.rows) for run in runs for table in run.tables.values()) > most_rows:
+            raise ValueError(f"it claims more than {most_rows:,} rows")
         return Recording(tuple(_read_run(run) for run in runs), content.name)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise StreamscopeError(

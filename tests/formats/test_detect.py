@@ -1,5 +1,4 @@
 import gzip
-import random
 
 import pytest
 
@@ -11,6 +10,7 @@ from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Trace
 from streamscope.trace.storage import write_runs
 from tests.formats.samples import DMON, GBENCH, SAMPLES, STAGES, read_text, values
+from tests.fuzzing import damaged_bytes, fuzz
 
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -71,47 +71,18 @@ def test_a_cut_gzip_stream_is_an_incomplete_log_but_no_table(tmp_path):
         read_file(path)
 
 
-DEBRIS = [
-    *b'\0\n\t ,;|"#-.:=[]{}9e\xff',
-    b"1e999",
-    b"nan",
-    b"null",
-    b"9" * 400,
-    "²".encode(),
-    b"\\ud800",
-    b"total",
-]
+def read_soundly(data):
+    result = read_text(data)
+    if isinstance(result, Measurements):
+        assert len({metric.name for metric in result.metrics}) == len(result.metrics)
+        assert not any((abs(metric.samples) == float("inf")).any() for metric in result.metrics)
+    else:
+        for run in result.runs:
+            check_integrity(run)
 
 
-def mutate(data, rng):
-    for _ in range(rng.randint(1, 4)):
-        start = rng.randrange(len(data) + 1)
-        end = start + rng.choice([0, 0, 1, 1, 4, 30, 1000])
-        debris = rng.choice(
-            [b"", data[rng.randrange(len(data) + 1) :][:40], rng.choice(DEBRIS), rng.choice(DEBRIS)]
-        )
-        data = data[:start] + (bytes([debris]) if isinstance(debris, int) else debris) + data[end:]
-    return data
-
-
-def check_mutations(name, count):
-    rng = random.Random(name)
-    for _ in range(count):
-        data = mutate(SAMPLES[name].encode(), rng)
-        try:
-            result = read_text(data)
-        except StreamscopeError as error:
-            assert "\n" not in str(error), data
-            continue
-        if isinstance(result, Measurements):
-            assert len({metric.name for metric in result.metrics}) == len(result.metrics), data
-            assert not any((abs(metric.samples) == float("inf")).any() for metric in result.metrics), data
-        else:
-            for run in result.runs:
-                check_integrity(run)
-
-
+@pytest.mark.fuzz
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_damaged_file_gives_a_sound_result_or_a_message(name):
-    check_mutations(name, 40)
+    assert fuzz(SAMPLES[name].encode(), damaged_bytes, read_soundly, 40) > 0

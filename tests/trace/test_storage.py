@@ -83,6 +83,18 @@ def test_a_damaged_column_is_refused(document, column, damage):
         read_runs(Content("bad.json", json.dumps(document).encode()))
 
 
+def test_a_few_bytes_cannot_claim_gigabytes(document):
+    document["runs"][0]["tables"]["work"]["rows"] = 150_000_000
+    with pytest.raises(StreamscopeError, match="claims more than 10,0"):
+        read_runs(Content("small.json", json.dumps(document).encode()))
+
+
+def test_a_fact_beyond_64_bits_is_refused(document):
+    document["runs"][0]["facts"]["devices"][0]["sm_count"] = 10**400
+    with pytest.raises(StreamscopeError, match=r"damaged.*sm_count"):
+        read_runs(Content("big.json", json.dumps(document).encode()))
+
+
 def test_a_file_cut_short_is_refused(document):
     data = json.dumps(document).encode()
     for length in range(40, len(data), 97):

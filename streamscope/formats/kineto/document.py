@@ -91,14 +91,20 @@ class Document:
             return events, end
         if data[start] != ord("{"):
             self._damaged += 1
-            following = _NEXT_EVENT.search(data, start) or _AFTER_EVENT.search(data, start)
-            closing = data.find(b"]", start)
-            return [], following.start() if following else closing if closing > 0 else len(data)
+            return [], self._after_debris(start)
         if not end:
             if not (after := _AFTER_EVENT.search(data, start)):
                 return [], len(data)
             end = after.end()
         return self._salvaged(data[start:end]), end
+
+    def _after_debris(self, start: int) -> int:
+        if following := _NEXT_EVENT.search(self._data, start):
+            return following.start()
+        if last_brace := _AFTER_EVENT.search(self._data, start):
+            return last_brace.end()
+        closing = self._data.find(b"]", start)
+        return closing if closing > 0 else len(self._data)
 
     def _end_of_object(self, start: int) -> int | None:
         """None as soon as its quotes or brackets prove not to pair up."""

@@ -8,6 +8,7 @@ from streamscope.errors import StreamscopeError
 from streamscope.formats.kineto.numbers import NO_TIME, nanoseconds
 from streamscope.formats.limits import MAX_NAME_LENGTH, MAX_NESTING
 from tests.formats.kineto.written import call, event, kernel, read, text, trace_of
+from tests.fuzzing import damaged_bytes, damaged_json, fuzz
 
 EVENTS = (call(1), kernel(10, name="first"), kernel(20, name="NAME", note="NOTE"), kernel(30, name="last"))
 CLEAN = text(*EVENTS)
@@ -70,6 +71,12 @@ def test_a_damaged_event_costs_only_itself():
     assert not trace.facts.complete
 
 
+def test_a_stray_brace_after_the_last_event_costs_nothing():
+    trace = read(CLEAN.removesuffix(b"]}") + b"}]}")
+    assert len(trace.work) == 3
+    assert "damaged parts" in trace.facts.warnings[0]
+
+
 @pytest.mark.parametrize("data", [CLEAN, json.dumps(EVENTS).encode()])
 def test_a_cut_file_keeps_every_whole_event(data):
     for size in range(data.index(b"}}") + 2, len(data), 7):
@@ -106,8 +113,8 @@ def test_refusals_name_the_cause(data, cause):
         read(data)
 
 
+@pytest.mark.fuzz
 def test_mutations_give_a_sound_trace_or_a_refusal():
-    rng, loaded = random.Random(4), 0
     more = (
         call(2, pid=200),
         call(5, 2, "cudaFree"),
@@ -117,21 +124,9 @@ def test_mutations_give_a_sound_trace_or_a_refusal():
     data = text(
         *EVENTS, *more, kernel(7, grid=[1, 2, 3]), deviceProperties=[{"id": 0}], baseTimeNanoseconds=5
     )
-    pieces = [
-        *(bytes([byte]) for byte in b'"\\{}[],:-.e\0\xff'),
-        b"",
-        b"null",
-        b"9" * 18,
-        b"9" * 25,
-        b"1e400",
-    ]
-    for _ in range(200):
-        mutant = bytearray(data)
-        for _ in range(rng.randint(1, 4)):
-            position = rng.randrange(len(mutant))
-            mutant[position : position + rng.randrange(3)] = rng.choice(pieces)
-        try:
-            loaded += len(read(bytes(mutant)).work) > 0
-        except StreamscopeError as error:
-            assert "\n" not in str(error)
-    assert loaded > 150
+
+    def nicked(data, rng):
+        return damaged_bytes(data, rng, spans=(0, 1, 2))
+
+    assert fuzz(data, nicked, read, 150) > 0.75
+    assert fuzz(data, damaged_json, read, 50) > 0.75

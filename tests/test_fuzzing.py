@@ -1,0 +1,134 @@
+"""Damaged files, followed through the commands that read them."""
+
+import gzip
+import random
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+from streamscope.analysis.hazards import parse_suppressions
+from streamscope.api.check_file import read_check
+from streamscope.cli import main
+from streamscope.experiment.check import judge
+from streamscope.formats.detect import read_file
+from streamscope.formats.text import decode
+from streamscope.recording.check_spool import buffer_log
+from streamscope.recording.spool import parse_spool
+from streamscope.recording.symbols import Symboliser
+from streamscope.trace.storage import write_runs
+from tests.formats.samples import SAMPLES
+from tests.fuzzing import ODD_INTEGERS, ODD_TEXTS, damaged_bytes, damaged_json, fuzz, overwritten
+from tests.recording.test_assembly import spool_bytes, trace_of
+from tests.sweeps import sweep
+
+pytestmark = pytest.mark.fuzz
+
+DATA = Path(__file__).parent / "data"
+TRACE = DATA / "recorded" / "event_chain-0-before.json.gz"
+WITH_ANY_FILE = ("summary FILE", "summary FILE --json", "compare GOOD FILE --json", "report FILE -o OUT.html")
+WITH_A_TRACE = (*WITH_ANY_FILE, "explain FILE", "export FILE -o OUT.perfetto.json --force")
+
+
+def unpacked(path):
+    return gzip.decompress(path.read_bytes())
+
+
+@pytest.fixture
+def through(tmp_path, monkeypatch):
+    """Makes a function that reads a file's bytes, and gives it to one of the commands."""
+    monkeypatch.chdir(tmp_path)
+
+    def user_of(good, commands, read=read_file):
+        Path("GOOD").write_bytes(good)
+
+        def use(data):
+            Path("FILE").write_bytes(data)
+            read(Path("FILE"))
+            result = CliRunner().invoke(main, random.Random(data).choice(commands), catch_exceptions=False)
+            assert result.exit_code in (0, 2)
+
+        return use
+
+    return user_of
+
+
+@pytest.mark.parametrize("damage", [damaged_bytes, damaged_json])
+@pytest.mark.parametrize(
+    "path", [TRACE, Path(__file__).parent / "trace/versions/1.json"], ids=["nvtx", "light"]
+)
+def test_our_trace_file(through, path, damage):
+    good = unpacked(path) if path.suffix == ".gz" else path.read_bytes()
+    assert fuzz(good, damage, through(good, WITH_A_TRACE), 20) < 1
+
+
+def test_a_sweep_file(through):
+    write_runs(sweep({1: 6, 2: 4}, {"dec": 50}, with_syncs=True, target_fps=3).runs, Path("sweep.json"))
+    good = Path("sweep.json").read_bytes()
+
+    def damaged_facts(data, rng):
+        file = msgspec.json.decode(data)
+        run = rng.choice(file["runs"])
+        run["facts"] = msgspec.Raw(damaged_json(msgspec.json.encode(run["facts"]), rng))
+        return msgspec.json.encode(file)
+
+    assert fuzz(good, damaged_facts, through(good, WITH_ANY_FILE), 15) > 0
+
+
+@pytest.mark.parametrize("name", ["gbench", "nvbench", "hyperfine", "pytest"])
+def test_benchmark_results_with_odd_values(through, name):
+    good = SAMPLES[name].encode()
+    assert fuzz(good, damaged_json, through(good, WITH_ANY_FILE), 8) > 0
+
+
+def damaged_cells(data, rng):
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.deserialize(data)
+        names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        filled = [name for name in names if database.execute(f"SELECT 1 FROM {name}").fetchone()]
+        for table in rng.sample([name for name in filled if not name.startswith("ENUM")], 3):
+            column = rng.choice(database.execute(f"PRAGMA table_info({table})").fetchall())[1]
+            value = rng.choice([*ODD_INTEGERS, *ODD_TEXTS, None, 0.5, 1e999, b"\xff"])
+            rows = f"rowid % {rng.choice([1, 2, 9])} = 0"
+            update = f'UPDATE {table} SET "{column}" = ? WHERE {rows}', [value]
+            others = [f"DELETE FROM {table} WHERE {rows}"], [f'ALTER TABLE {table} DROP COLUMN "{column}"']
+            with suppress(sqlite3.Error):  # the table's own constraints forbid it
+                database.execute(*rng.choice([update, update, update, *others]))
+        return database.serialize()
+
+
+@pytest.mark.parametrize("damage", [overwritten, damaged_cells])
+def test_an_nsight_export(through, damage):
+    good = unpacked(DATA / "nsight" / "event_chain.sqlite.gz")
+    assert fuzz(good, damage, through(good, WITH_A_TRACE), 8) > 0
+
+
+@pytest.mark.parametrize("name", ["graph", "no_ranges"])
+def test_a_spool(name):
+    assert fuzz(spool_bytes(name), overwritten, trace_of, 15) > 0
+
+
+def checked(spool):
+    return judge([buffer_log(parse_spool(1, spool), Symboliser())])
+
+
+def test_a_spool_of_the_checker():
+    assert fuzz(spool_bytes("check_free_source"), overwritten, checked, 15) > 0
+
+
+def test_the_result_of_check(through):
+    good = msgspec.json.encode(checked(spool_bytes("check_free_source")))
+    use = through(unpacked(TRACE), ["explain GOOD --safety FILE"], read_check)
+    assert fuzz(good, damaged_json, use, 8) > 0
+    assert fuzz(good, damaged_bytes, use, 8) < 1
+
+
+def test_suppressions():
+    log = buffer_log(parse_spool(1, spool_bytes("check_early_read")), Symboliser())
+    good = b"# known\nsource_freed cases.cu:*\n* [a-z]*::run?  # why\n"
+    assert (
+        fuzz(good, damaged_bytes, lambda data: judge([log], parse_suppressions("f", decode(data))), 100) > 0
+    )
