@@ -137,6 +137,24 @@ sync()
     assert reasons["app.py:8"].endswith("as long as app.py:9 stays")
 
 
+def test_another_threads_sync_does_not_stand_in_for_ones_own(check):
+    program = """
+import threading; a, b = pageable(64), pinned(64)
+def elsewhere(): call("cuCtxSynchronize")
+upload(a, 64); download(b, 64, stream=21)
+other = threading.Thread(target=elsewhere); other.start(); other.join()
+for _ in range(3): sync()
+sync(21)
+free(a)
+"""
+    assert verdicts(check(program)) == {"app.py:3": "keep", "app.py:6": "keep", "app.py:7": "keep"}
+
+
+def test_a_copy_into_a_source_must_be_ordered_after_it(check):
+    program = "a = pinned(64); upload(a, 64, stream=20)\ndownload(a, 64, stream=21)"
+    assert hazards(check(program, status=1)) == {("source_changed", "error", "app.py:2", "app.py:3", 1)}
+
+
 def test_one_protecting_process_makes_a_sync_one_to_keep(check):
     program = "import sys; a = pageable(64)\nif sys.argv[1] == '1': upload(a, 64)\nsync(); free(a)"
     result = check(program, copies=3)

@@ -152,29 +152,30 @@ void DriverCall::enter_copy(const CUpti_CallbackData& data) {
   if ((source || target) && capturing(data)) return warn("copies inside graphs are not checked");
   StreamRef on = stream(data);
   checker_.update([&](Ordering& ordering, Watches& watches) {
+    const Finished& earlier = ordering.enqueue(on);
     for (const auto& buffer : {source, target}) {
       // A copy from host to host has ended when its call returns.
-      if (buffer && watches.before_copy(*buffer) && !(source && target)) buffers_.push_back(*buffer);
+      if (buffer && watches.before_copy(*buffer, earlier) && !(source && target)) buffers_.push_back(*buffer);
     }
-    Finished& earlier = ordering.enqueue(on);
     if (source || target) finished_ = earlier;
-  });
+  }, true);
 }
 
 void DriverCall::finish_copy(const CUpti_CallbackData& data) {
   if (buffers_.empty()) return;
   StreamRef on = stream(data);
-  uint32_t site = checker_.session.sites.site_of_caller();
+  uint32_t site = checker_.session.sites.site_of_caller(), tid = checker_.session.thread_id();
   checker_.update(
-      [&](Ordering& ordering, Watches& watches) { watches.add(buffers_[0], ordering.enqueue_copy(on), site); });
+      [&](Ordering& ordering, Watches& watches) { watches.add(buffers_[0], ordering.enqueue_copy(on), site, tid); });
 }
 
 void DriverCall::finish_sync(const CUpti_CallbackData& data) {
   Session& session = checker_.session;
-  Sync sync{session.sites.site_of_caller(), session.spool.intern(runtime_call ? runtime_call : data.functionName)};
+  Sync sync{session.sites.site_of_caller(), session.spool.intern(runtime_call ? runtime_call : data.functionName),
+            session.thread_id()};
   int64_t now = now_ns();
   session.spool.append(
-      Call{now, now, 0, -1, data.correlationId, session.thread_id(), sync.api, sync.site, kNoId, kNoId, 0, 0});
+      Call{now, now, 0, -1, data.correlationId, sync.tid, sync.api, sync.site, kNoId, kNoId, 0, 0});
   if_watching([&](Ordering&, Watches& watches) { watches.after_sync(finished_, sync); });
 }
 

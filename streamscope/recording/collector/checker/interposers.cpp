@@ -105,3 +105,9 @@ INTERPOSE(ssize_t, pwrite64, (int f, const void* b, size_t n, off64_t at), (f, b
 INTERPOSE(ssize_t, send, (int f, const void* b, size_t n, int flags), (f, b, n, flags), b, n, Read)
 INTERPOSE(ssize_t, writev, (int f, const iovec* v, int n), (f, v, n), v, n > 0 ? n : 0, Read)
 INTERPOSE(size_t, fwrite, (const void* b, size_t size, size_t n, FILE* f), (b, size, n, f), b, size * n, Read)
+
+// What _FORTIFY_SOURCE turns the reading ones into.
+INTERPOSE(ssize_t, __read_chk, (int f, void* b, size_t n, size_t room), (f, b, n, room), b, n, Write)
+INTERPOSE(ssize_t, __pread_chk, (int f, void* b, size_t n, off_t at, size_t room), (f, b, n, at, room), b, n, Write)
+INTERPOSE(size_t, __fread_chk, (void* b, size_t room, size_t size, size_t n, FILE* f), (b, room, size, n, f), b,
+          size * n, Write)

@@ -28,6 +28,8 @@ struct Region {
   size_t bytes() const { return width * rows * slices; }
   Span span() const { return {begin, begin + (slices - 1) * slice_pitch + (rows - 1) * pitch + width}; }
 
+  bool has_gaps() const { return span().end - begin != bytes(); }
+
   template <class Visit>
   void for_each_row(Visit&& visit) const {
     for (size_t slice = 0; slice < slices; slice++) {

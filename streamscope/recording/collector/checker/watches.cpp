@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <map>
+
 #include "faults.h"
 
 namespace streamscope {
@@ -47,7 +49,12 @@ Span Watches::bounds() const {
 
 void Watches::report(const Watch& watch, Fate fate) {
   auto stream = static_cast<uint32_t>(watch.ticket.stream);
-  events_.push_back({{watch.region.bytes(), 0, watch.site, kNoId, stream, fate, watch.memory}, watch.covers});
+  Outcome outcome{watch.region.bytes(), 0, watch.site, kNoId, stream, fate, watch.memory};
+  if (watch.pending()) events_.push_back({outcome, {}});
+  // Another thread's sync may have come in time by luck, so it cannot stand in for this thread's.
+  std::map<uint32_t, std::vector<Sync>> by_thread;
+  for (Sync cover : watch.covers) by_thread[cover.tid].push_back(cover);
+  for (auto& [tid, covers] : by_thread) events_.push_back({outcome, std::move(covers)});
 }
 
 bool Watches::report_if_changed(const Watch& watch) {
@@ -66,22 +73,28 @@ std::optional<size_t> Watches::hash_of(const Region& region) const {
   return hash;
 }
 
-bool Watches::before_copy(const HostBuffer& buffer) {
+bool Watches::before_copy(const HostBuffer& buffer, const Finished& earlier) {
   bool from_the_host = true;
   end_if([&](Watch& watch) {
     if (!watch.region.span().overlaps(buffer.region.span())) return false;
     if (watch.is_target) {
+      if (!watch.pending()) return true;
       if (!watch.owns_pages) unguard(watch);  // the driver stages such copies with the CPU
       from_the_host = false;
       return false;
     }
-    // From here on a change to a source may be the GPU's doing.
-    return report_if_changed(watch) || buffer.is_target;
+    if (report_if_changed(watch)) return true;
+    if (!buffer.is_target) return false;
+    // This copy writes the source, which is safe only if its stream orders it after the other.
+    if (!earlier.has(watch.ticket)) {
+      report(watch, watch.region.has_gaps() || buffer.region.has_gaps() ? Fate::Unknown : Fate::SourceWritten);
+    }
+    return true;
   });
   return buffer.is_target || from_the_host;
 }
 
-void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site) {
+void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site, uint32_t tid) {
   // Whatever covers a later copy of the same bytes on the same stream covers the earlier one too.
   end_if([&](const Watch& watch) {
     return watch.region == buffer.region && watch.is_target == buffer.is_target &&
@@ -94,7 +107,7 @@ void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site) {
       return oldest;
     });
   }
-  Watch& watch = watches_.emplace_back(Watch{buffer, ticket, site, {}, {}, {}});
+  Watch& watch = watches_.emplace_back(Watch{buffer, ticket, site, tid, {}, {}, {}});
   Span pages = pages_to_guard(buffer);
   if (!pages.empty() && protect(pages, guard_for(buffer))) {
     watch.guarded = pages;
@@ -109,18 +122,23 @@ void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site) {
 
 void Watches::after_sync(const Finished& finished, Sync sync) {
   end_if([&](Watch& watch) {
-    auto same_site = [&](Sync cover) { return cover.site == sync.site; };
+    auto same_site = [&](Sync cover) { return cover.site == sync.site && cover.tid == sync.tid; };
     if (!finished.has(watch.ticket) || std::any_of(watch.covers.begin(), watch.covers.end(), same_site)) {
       return false;
     }
     if (report_if_changed(watch)) return true;
-    watch.covers.push_back(sync);
+    unguard(watch);
     // Nothing shows when a stack buffer's scope ends, so no later sync can be trusted to come before that.
     if (watch.is_target || watch.memory == Memory::Stack) {
-      report(watch, watch.is_target ? Fate::TargetRead : Fate::Unknown);
-      return true;
+      bool own_thread = sync.tid == watch.tid;
+      if (own_thread || watch.pending()) {
+        watch.covers = {sync};
+        watch.hash.reset();
+        report(watch, watch.is_target ? Fate::TargetRead : Fate::Unknown);
+      }
+      return own_thread;
     }
-    unguard(watch);
+    watch.covers.push_back(sync);
     if (!watch.hash) watch.hash = hash_of(watch.region);
     return false;
   });

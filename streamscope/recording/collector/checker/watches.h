@@ -13,6 +13,7 @@ namespace streamscope {
 struct Sync {
   uint32_t site;
   TextId api;
+  uint32_t tid;
 };
 
 struct HostBuffer {
@@ -43,8 +44,8 @@ class Watches {
   std::vector<Event> take_events() { return std::exchange(events_, {}); }
 
   // Comes before any copy, blocking or not. Returns false if the buffer holds no host data to watch.
-  bool before_copy(const HostBuffer& buffer);
-  void add(const HostBuffer& buffer, Ticket ticket, uint32_t site);
+  bool before_copy(const HostBuffer& buffer, const Finished& earlier);
+  void add(const HostBuffer& buffer, Ticket ticket, uint32_t site, uint32_t tid);
   void after_sync(const Finished& finished, Sync sync);
   // For a wait that is no sync, and so will stay. A query proves less: it might fail without the syncs.
   void after_wait(const Finished& finished, bool is_query);
@@ -65,7 +66,7 @@ class Watches {
  private:
   struct Watch : HostBuffer {
     Ticket ticket;
-    uint32_t site;
+    uint32_t site, tid;
     std::vector<Sync> covers;
     Span guarded;
     std::optional<size_t> hash;
