@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.output import force_option, tell, warn
+from streamscope.cli.output import FILE_OR_TEXT, force_option, tell, warn
 from streamscope.errors import StreamscopeError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ light_option = click.option(
 @click.option("--launch-stacks", is_flag=True, help="Keep the stack of every launch too, for --stage.")
 @click.option("--cupti", type=click.Path(path_type=Path), help="The CUPTI library to use.")
 @force_option
-@click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+@click.argument("program", nargs=-1, required=True, type=FILE_OR_TEXT, metavar="-- COMMAND...")
 def command(
     output: Path,
     repeat: int,
