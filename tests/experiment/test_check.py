@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import streamscope
 from tests.commands import PROGRAMS, run
 from tests.stand_in import compile_cpp
 
@@ -182,6 +183,28 @@ def test_nothing_checked_and_bad_suppressions_are_refused(environment, tmp_path)
     (tmp_path / "known.txt").write_text("app.py:3\n")
     done = run("check", "--suppressions", tmp_path / "known.txt", "true", env=environment, status=2)
     assert "line 1 is no suppression" in done.stderr
+
+
+@pytest.mark.parametrize("touches_early", [False, True])
+def test_the_recorded_copies_and_syncs_of_the_track_finder(check, touches_early):
+    """Each buffer is touched just after, or just before, the recorded sync of its stream."""
+    trace = streamscope.load(PROGRAMS.parents[1] / "sample_traces/tracking-streams.json.gz").runs[0]
+    directions = dict(zip(trace.work["call"], trace.work["direction"], strict=True))
+    lines, pending, touched = [], {}, set()
+    for call in trace.calls.itertuples():
+        stream = 20 + call.stream
+        if call.name == "cudaMemcpyAsync":
+            copy = "upload" if directions[call.Index] == "HtoD" else "download"
+            lines.append(f"b{call.Index} = pinned(4096); {copy}(b{call.Index}, 4096, {stream})")
+            pending.setdefault(stream, {})[f"b{call.Index}"] = f"app.py:{len(lines) + 1}"
+        elif call.name == "cudaStreamSynchronize":
+            buffers = pending.pop(stream, {})
+            steps = [f"sync({stream})", *(f"write({name}, 1)" for name in buffers)]
+            lines += reversed(steps) if touches_early else steps
+            touched.update(buffers.values())
+    result = check("\n".join(lines), status=int(touches_early))
+    assert len(touched) == 125
+    assert {hazard["copy_site"] for hazard in result["hazards"]} == (touched if touches_early else set())
 
 
 class RandomProgram:
