@@ -128,7 +128,7 @@ def _reading(path: Path) -> Iterator[None]:
     except (gzip.BadGzipFile, zlib.error) as error:
         raise StreamscopeError(f"{path}: the gzip data is damaged ({error}); copy the file again") from None
     except OSError as error:
-        raise StreamscopeError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+        raise unreadable(path, error) from None
 
 
 @contextmanager
@@ -197,3 +197,16 @@ def _sibling(path: Path) -> Path:
 
 def _unwritable(path: Path, error: OSError) -> StreamscopeError:
     return StreamscopeError(f"{path}: cannot be written ({error.strerror}); choose another place")
+
+
+def unreadable(path: Path, error: OSError) -> StreamscopeError:
+    return StreamscopeError(f"{path}: cannot be read ({error.strerror}); check the path")
+
+
+def write_stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file is written or replaced. None if there is no plain file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_ino, status.st_size, status.st_ctime_ns) if path.is_file() else None

@@ -10,6 +10,7 @@ from streamscope.analysis.hazards import Suppression, find_hazards, parse_suppre
 from streamscope.analysis.needed_syncs import judge_syncs
 from streamscope.analysis.safety import Safety
 from streamscope.errors import StreamscopeError
+from streamscope.files import unreadable
 from streamscope.formats.text import decode
 from streamscope.recording.check_spool import buffer_log
 from streamscope.recording.library import COLLECTOR_VARIABLE
@@ -27,7 +28,7 @@ def read_suppressions(path: Path) -> list[Suppression]:
     try:
         return parse_suppressions(str(path), decode(path.read_bytes()))
     except OSError as error:
-        raise StreamscopeError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+        raise unreadable(path, error) from None
 
 
 def run_check(

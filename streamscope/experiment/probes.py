@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from streamscope.errors import StreamscopeError
-from streamscope.files import Content, atomic_write
+from streamscope.files import Content, atomic_write, write_stamp
 from streamscope.formats.detect import read
 from streamscope.recording.process import Launcher
 from streamscope.recording.runner import Recorder
@@ -62,9 +62,9 @@ class OwnTimings:
             return Content("the command's output", output.read())
 
     def _written(self, command: Sequence[str], file: Path) -> Content:
-        before, stamp = (file.read_bytes(), _stamp(file)) if file.exists() else (b"", None)
+        before, stamp = (file.read_bytes(), write_stamp(file)) if file.exists() else (b"", None)
         self._launch(command, _STDERR)
-        if not file.exists() or _stamp(file) == stamp:
+        if not file.exists() or write_stamp(file) == stamp:
             raise StreamscopeError(f"{file}: the command did not write it; name the file that it writes")
         return Content(str(file), new_part(before, file.read_bytes()))
 
@@ -77,11 +77,6 @@ def new_part(before: bytes, after: bytes) -> bytes:
     heading = b"".join(itertools.takewhile(lambda line: not re.search(rb"\d", line), lines))
     appended = after[len(before) :]
     return appended if appended.startswith(heading) else heading + appended
-
-
-def _stamp(file: Path) -> tuple[int, int, int]:
-    status = file.stat()
-    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def _check_finished(status: int, launcher: Launcher) -> None:

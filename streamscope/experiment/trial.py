@@ -13,7 +13,7 @@ from streamscope.errors import StreamscopeError
 from streamscope.experiment.ab import Turn, schedule
 from streamscope.experiment.trial_plan import Plan, host_windows, plan_trial
 from streamscope.experiment.trial_result import EXIT_STATUS, Sample, Trial, conclude
-from streamscope.files import scratch_folder
+from streamscope.files import scratch_folder, unreadable, write_stamp
 from streamscope.recording.process import Launcher
 from streamscope.recording.runner import Recorder
 from streamscope.recording.settings import Settings
@@ -71,7 +71,7 @@ class Trials:
     def _sample(self, skipper: Skipper, plan: Plan, unseen_ns: int, *, skips: bool) -> Sample | None:
         if self._launcher.interrupted_by:
             return None
-        stamps = list(map(_stamp, self._outputs))
+        stamps = list(map(write_stamp, self._outputs))
         with scratch_folder(self._command[0]) as folder:
             with (folder / "stdout").open("wb") as stdout:
                 trace = skipper.run(self._command, stdout, skips=skips)
@@ -79,7 +79,7 @@ class Trials:
         if self._launcher.interrupted_by:
             return None
         for path, stamp in zip(self._outputs, stamps, strict=True):
-            results[f"file {path}"] = None if _stamp(path) in (None, stamp) else _digest(path)
+            results[f"file {path}"] = None if write_stamp(path) in (None, stamp) else _digest(path)
         if not skips:
             self._check_status(trace.facts.exit_status)
         windows = _windows(trace, plan)
@@ -107,17 +107,9 @@ def _cost_of_calls(trace: Trace, windows: Intervals, unseen_ns: int) -> tuple[in
     return len(thread), int(costs.max(initial=0))
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return (status.st_ino, status.st_ctime_ns) if path.is_file() else None
-
-
 def _digest(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise StreamscopeError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+        raise unreadable(path, error) from None
