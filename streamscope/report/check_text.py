@@ -6,17 +6,17 @@ from rich.table import Table
 from rich.text import Text
 
 from streamscope.analysis.safety import Hazard, Safety
-from streamscope.report.terminal import printable
+from streamscope.report.terminal import counted, printable
 
 _STYLES = {"error": "bold red", "warning": "yellow", "keep": "red", "unknown": "yellow", "removable": "green"}
 
 
 def print_safety(console: Console, safety: Safety) -> None:
     errors = sum(hazard.severity == "error" for hazard in safety.hazards)
-    headline = f"{_many(errors, 'error')} and {_many(len(safety.hazards) - errors, 'warning')}"
+    headline = f"{counted(errors, 'error')} and {counted(len(safety.hazards) - errors, 'warning')}"
     headline = headline if safety.hazards else "No hazard found"
     suppressed = f", {safety.suppressed:,} suppressed" if safety.suppressed else ""
-    processes = "1 process" if safety.processes == 1 else f"{safety.processes:,} processes"
+    processes = counted(safety.processes, "process", "processes")
     console.print(Text(f"{headline} in {processes}{suppressed}", "bold"))
     for hazard in safety.hazards:
         _print_hazard(console, hazard)
@@ -27,7 +27,7 @@ def print_safety(console: Console, safety: Safety) -> None:
 
 
 def _print_hazard(console: Console, hazard: Hazard) -> None:
-    title = f" {hazard.kind}: the copy at {printable(hazard.copy_site)}, {_many(hazard.count, 'time')}"
+    title = f" {hazard.kind}: the copy at {printable(hazard.copy_site)}, {counted(hazard.count, 'time')}"
     console.print(Text.assemble("\n", (hazard.severity, _STYLES[hazard.severity]), title))
     where = f" at {hazard.access_site}" if hazard.access_site else ""
     streams = ", ".join(map(str, hazard.streams))
@@ -53,7 +53,3 @@ def _syncs(safety: Safety) -> Table:
             place, f"{sync.count:,}", Text(sync.verdict, _STYLES[sync.verdict]), printable(sync.reason)
         )
     return table
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

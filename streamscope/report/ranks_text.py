@@ -7,7 +7,7 @@ from rich.text import Text
 
 from streamscope.report.summary_tables import Json, percent_text
 from streamscope.report.summary_text import print_summary, print_table
-from streamscope.report.terminal import format_duration, printable
+from streamscope.report.terminal import counted, format_duration, printable
 from streamscope.trace.facts import Facts
 
 _TIMES = {"total_ns": "Total", "gpu_busy_ns": "GPU busy"}
@@ -29,7 +29,7 @@ def print_files(console: Console, joined: Json, facts: Sequence[Sequence[Facts]]
     """The ranks of one job share a table. Other files each get their own summary."""
     if joined["ranks"]:
         files = len({row["file"] for row in joined["ranks"]})
-        title = f"{len(joined['ranks']):,} ranks in {files:,} file{'' if files == 1 else 's'}"
+        title = f"{len(joined['ranks']):,} ranks in {counted(files, 'file')}"
         console.print(Text(title + ("" if joined["complete"] else " · INCOMPLETE"), style="bold"))
         _print_ranks(console, joined)
     else:

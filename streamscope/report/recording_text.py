@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamscope.recording.checkup import Check
-from streamscope.report.terminal import printable
+from streamscope.report.terminal import counted, printable
 from streamscope.trace.model import Recording
 
 
@@ -19,7 +19,7 @@ def describe_recording(recording: Recording) -> str:
         counts["call"] = sum(len(run.calls) for run in runs)
     counts["range"] = sum(len(run.ranges) for run in runs)
     counts["counter sample"] = sum(len(run.counters) for run in runs)
-    parts = [f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items()]
+    parts = [counted(count, noun) for noun, count in counts.items()]
     return ", ".join(parts) + ("" if all(run.facts.complete for run in runs) else " (incomplete)")
 
 
