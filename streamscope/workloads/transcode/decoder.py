@@ -28,7 +28,7 @@ def make_clip() -> bytes:
         # With more threads, the clip would depend on the number of cores.
         stream = output.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "23", "threads": "1"})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = CLIP_WIDTH, CLIP_HEIGHT
+        stream.codec_context.width, stream.codec_context.height = CLIP_WIDTH, CLIP_HEIGHT
         for index in range(_CLIP_FRAMES):
             moved = np.roll(picture, 2 * index, axis=1)
             output.mux(stream.encode(av.VideoFrame.from_ndarray(moved, format="yuv420p")))
