@@ -21,7 +21,7 @@ def split_cells(line: str, separator: str) -> list[str]:
             return [line]
     elif separator == "," and _CUT_TEMPLATE.search(line):
         cells = _rejoin_brackets(cells)
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def _rejoin_brackets(cells: list[str]) -> list[str]:

@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamscope.files import Content
 from streamscope.formats.text import quoted, refusal
@@ -29,7 +30,7 @@ _QUANTITY = re.compile(
     r"(?P<number>[-+]?(?:\d{1,3}(?:[ '\u2019]\d{3}(?!\d))+[\d.,]*+|[.,]?\d[\d.,]*+)(?:[eE][-+]?\d+)?) ?"
     r"(?P<unit>(?:[^\W\d]|[%°/])(?:[^\W\d]|[%°/]){0,15})?"
 )
-_PLAIN_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
+_PLAIN_QUANTITY = re.compile(r"([0-9]++(?:[.,][0-9]++)?)(?: ?([a-z]{1,16}))?")
 DATE_OR_TIME = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b|\d\d?:\d\d")
 _MARK = re.compile("[.,]")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -39,7 +40,7 @@ _GROUPED = {
 }
 
 
-class Quantity(NamedTuple):
+class Quantity(Struct, frozen=True, gc=False):
     number: str  # its meaning depends on the file's decimal mark
     unit: str
 
@@ -56,8 +57,8 @@ def is_missing(cell: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def quantity(cell: str) -> Quantity | None:
-    if _PLAIN_NUMBER.fullmatch(cell):
-        return Quantity(cell, "")
+    if plain := _PLAIN_QUANTITY.fullmatch(cell):
+        return Quantity(plain[1], plain[2] or "")
     if DATE_OR_TIME.match(cell):
         return None
     match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'"))
@@ -69,6 +70,8 @@ def decimal_mark(content: Content, numbers: Iterable[str], separator: str, warni
     shown: dict[str, str] = {}
     doubtful: dict[str, str] = {}
     for number in numbers:
+        if len(shown) == 1 and ("," if "." in shown else ".") not in number:
+            continue
         if _EITHER_MARK.fullmatch(number):
             doubtful.setdefault(number[-4], number)
         elif marks := _MARK.findall(number):
@@ -91,10 +94,10 @@ def decimal_mark(content: Content, numbers: Iterable[str], separator: str, warni
 
 def to_float(number: str, mark: str) -> float | None:
     """None for what is no number under this decimal mark, NaN for one too large to hold."""
-    if _other(mark) in number and not _GROUPED[mark].fullmatch(number):
+    if (thousands := _other(mark)) in number and not _GROUPED[mark].fullmatch(number):
         return None
     try:
-        value = float(number.replace(_other(mark), "").replace(mark, "."))
+        value = float(number.replace(thousands, "").replace(mark, "."))
     except ValueError:
         return None
     return value if math.isfinite(value) else math.nan

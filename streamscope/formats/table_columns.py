@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from streamscope.files import Content
-from streamscope.formats.quantities import DATE_OR_TIME, is_missing, nanoseconds_per, quantity
-from streamscope.formats.table_rows import Line
+from streamscope.formats.quantities import DATE_OR_TIME, is_missing, nanoseconds_per
+from streamscope.formats.table_rows import Cells, Line
 from streamscope.formats.text import listed, quoted, refusal
 
 _NAME = re.compile(r"(name|stage|step|phase|metric|kernel|benchmark|test|function|label|key|task)s?( name)?")
@@ -26,7 +26,7 @@ _OTHER_UNIT = re.compile(r"fps|[kmgt]i?b|bytes|[kmg]?hz|[kmgt]?flops|%|\w{0,12}/
 class Columns:
     names: list[int]
     values: list[int]  # several where each run has a column
-    titles: list[str]
+    titles: Cells
     unit: int | None = None
     run: int | None = None
 
@@ -75,7 +75,7 @@ def _could_head(line: Line, rows: list[Line]) -> bool:
     if len(line.cells) != Counter(len(row.cells) for row in rows).most_common(1)[0][0]:
         return False
     model = next(row for row in rows if len(row.cells) == len(line.cells))
-    last = max(column for column, cell in enumerate(model.cells) if quantity(cell))
+    last = max(column for column, found in enumerate(model.quantities) if found)
     if is_missing(line.cells[last]) or re.search(r"\d[.,]\d", line.cells[last]):
         return False
     return not last or not any(row.cells[:last] == line.cells[:last] for row in rows)
@@ -86,19 +86,19 @@ def _is_units(line: Line) -> bool:
     return bool(filled) and all(unit_in(cell) == cell for cell in filled)
 
 
-def titles_of(header: Line, below: Line) -> list[str]:
+def titles_of(header: Line, below: Line) -> Cells:
     """The header's cells, joined with those of a row of units below it."""
     if not _is_units(below) or len(below.cells) != len(header.cells):
         return header.cells
     pairs = zip(header.cells, below.cells, strict=True)
-    return [title if is_missing(unit) else f"{title} ({unit.strip('()[]')})" for title, unit in pairs]
+    return tuple(title if is_missing(unit) else f"{title} ({unit.strip('()[]')})" for title, unit in pairs)
 
 
-def find_columns(content: Content, titles: list[str], rows: list[Line], warnings: list[str]) -> Columns:
+def find_columns(content: Content, titles: Cells, rows: list[Line], warnings: list[str]) -> Columns:
     """The rows are as wide as the titles, which are empty for a table without a header."""
     plain = [_plain(title) for title in titles]
     filled = {c: cells for c in range(len(titles)) if (cells := _filled(rows, c))}
-    numeric = [c for c, cells in filled.items() if 2 * sum(map(bool, map(quantity, cells))) >= len(cells)]
+    numeric = [c for c in filled if 2 * sum(row.quantities[c] is not None for row in rows) >= len(filled[c])]
     texts = [c for c in filled if c not in numeric and not all(map(DATE_OR_TIME.match, filled[c]))]
     run = next((c for c in filled if _RUN.fullmatch(plain[c])), None)
     unit = next((c for c in texts[1:] if not plain[c] and all(unit_in(x) == x for x in filled[c])), None)
@@ -124,9 +124,8 @@ def find_columns(content: Content, titles: list[str], rows: list[Line], warnings
 
 
 def _filled(rows: list[Line], column: int) -> list[str]:
-    cells = [row.cells[column] for row in rows]
-    missing = set(filter(is_missing, set(cells)))
-    return [cell for cell in cells if cell not in missing]
+    missing = set(filter(is_missing, {row.cells[column] for row in rows if not row.quantities[column]}))
+    return [row.cells[column] for row in rows if row.cells[column] not in missing]
 
 
 def _main_values(candidates: list[int], plain: list[str]) -> list[int]:

@@ -3,14 +3,13 @@
 import math
 import re
 from collections import Counter
-from functools import lru_cache
 
 from msgspec import Struct
 
 from streamscope.files import Content
 from streamscope.formats.quantities import DATE_OR_TIME, decimal_mark, is_missing, quantity, to_float
 from streamscope.formats.table_columns import Columns, find_columns, find_header, titles_of, unit_in
-from streamscope.formats.table_rows import Line, split_lines
+from streamscope.formats.table_rows import Cells, Line, make_line, split_lines
 from streamscope.formats.text import lines_of, listed, plain_name, quoted, refusal
 
 _NUMBER_LIKE = re.compile(r"(about|approx\.?|ca\.?|[-+(<>~≈$])?\s?[.,]?\d")
@@ -35,27 +34,28 @@ def read_entries(content: Content, warnings: list[str]) -> list[Entry]:
     if not (data := [line for line in fitting if line.is_data]):
         raise refusal(content, "no row has the columns of the header", "give each column one title")
     columns = find_columns(content, titles, data, warnings)
-    known = {_name(line, columns) for line in data}
-    rows = [line for line in fitting if _is_row(line, columns, known)]
-    used = {line.number for line in rows}
+    names = _names(fitting, columns)
+    known = {name for line, name in zip(fitting, names, strict=True) if line.is_data}
+    rows = [row for row in zip(fitting, names, strict=True) if _is_row(*row, columns, known)]
+    used = {line.number for line, _ in rows}
     strays += [line for line in body if line.number not in used]
     if strays:
         warnings.append(
             f"lines that are not rows of the table were left out: {listed(s.text for s in strays)}"
         )
-    found = (quantity(row.cells[column]) for row in rows for column in columns.values)
+    found = (row.quantities[column] for row, _ in rows for column in columns.values)
     mark = decimal_mark(content, (q.number for q in found if q), separator, warnings)
-    return [_entry(content, row, columns, column, mark) for row in rows for column in columns.values]
+    return [_entry(content, *row, columns, column, mark) for row in rows for column in columns.values]
 
 
-def _split_at_header(lines: list[Line], warnings: list[str]) -> tuple[list[str], list[Line], list[Line]]:
+def _split_at_header(lines: list[Line], warnings: list[str]) -> tuple[Cells, list[Line], list[Line]]:
     """The titles, the lines below them, and lines above them that look like rows."""
     header = find_header(lines, warnings)
     if header is None:
         width = Counter(_width(line) for line in lines if line.is_data).most_common(1)[0][0]
         rows = [line for line in lines if line.is_data]
         heading = rows[:1] if _starts_with_a_title(rows) else []
-        return [""] * width, [line for line in lines if line not in heading], heading
+        return ("",) * width, [line for line in lines if line not in heading], heading
     below = [line for line in lines if line.number > header.number]
     titles = titles_of(header, below[0])
     repeated = [header.cells] if titles is header.cells else [header.cells, below[0].cells]
@@ -73,37 +73,37 @@ def _starts_with_a_title(rows: list[Line]) -> bool:
 
 
 def _width(line: Line) -> int:
-    return max((position + 1 for position, cell in enumerate(line.cells) if cell), default=0)
+    width = len(line.cells)
+    while width and not line.cells[width - 1]:
+        width -= 1
+    return width
 
 
-def _fitted(content: Content, line: Line, titles: list[str], separator: str) -> Line:
+def _fitted(content: Content, line: Line, titles: Cells, separator: str) -> Line:
     """Evens out empty cells at the end, and refuses a row that an unquoted comma has made too wide."""
     cells, width = line.cells, len(titles)
     if len(cells) == width:
         return line
     if _width(line) > width:
-        if line.is_data and all(quantity(cell) for cell in cells[width - 1 : _width(line)]):
+        if line.is_data and all(line.quantities[width - 1 : _width(line)]):
             hint = "put numbers with a decimal or thousands comma in quotes"
             remedy = hint if separator == "," else "give each row the same columns"
             raise refusal(content, f"line {line.number} has more numbers than the table has columns", remedy)
         return line
     if len(cells) < width and not (any(titles) and line.is_data):
         return line
-    return Line(line.number, line.text, (cells + [""] * width)[:width])
+    return make_line(line.number, line.text, (cells + ("",) * width)[:width])
 
 
-def _name(line: Line, columns: Columns) -> str:
-    return _joined(*[line.cells[column] for column in columns.names])
+def _names(lines: list[Line], columns: Columns) -> list[str]:
+    parts = list(zip(*([line.cells[column] for line in lines] for column in columns.names), strict=True))
+    names = {cells: plain_name("/".join(filter(None, cells))) for cells in set(parts)}
+    return [names[cells] for cells in parts]
 
 
-@lru_cache(maxsize=4096)
-def _joined(*parts: str) -> str:
-    return plain_name("/".join(filter(None, parts)))
-
-
-def _is_row(line: Line, columns: Columns, known: set[str]) -> bool:
+def _is_row(line: Line, name: str, columns: Columns, known: set[str]) -> bool:
     """A row with a damaged number counts, so that it is refused and not passed over."""
-    name, cell = _name(line, columns), line.cells[columns.values[0]]
+    cell = line.cells[columns.values[0]]
     if not name or (name not in known and DATE_OR_TIME.match(cell)):
         return False
     if not cell:  # a title that a spreadsheet padded with separators has spaces, and no header above it
@@ -111,9 +111,8 @@ def _is_row(line: Line, columns: Columns, known: set[str]) -> bool:
     return name in known or is_missing(cell) or bool(quantity(cell) or _NUMBER_LIKE.match(cell))
 
 
-def _entry(content: Content, row: Line, columns: Columns, column: int, mark: str) -> Entry:
-    cell, title, name = row.cells[column], columns.titles[column], _name(row, columns)
-    found = quantity(cell)
+def _entry(content: Content, row: Line, name: str, columns: Columns, column: int, mark: str) -> Entry:
+    cell, found, title = row.cells[column], row.quantities[column], columns.titles[column]
     value = to_float(found.number, mark) if found else math.nan if is_missing(cell) else None
     if value is None:
         cause = f"{quoted(cell)} on line {row.number} is not a number"

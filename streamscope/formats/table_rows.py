@@ -1,10 +1,15 @@
 """Finds the rows of a name,value table in a text that may hold titles and a program's other output."""
 
 import re
+from collections.abc import Iterable
+
+from msgspec import Struct
 
 from streamscope.formats.cells import BLANKS, SEPARATORS, split_cells
-from streamscope.formats.quantities import is_missing, nanoseconds_per, quantity
+from streamscope.formats.quantities import Quantity, is_missing, nanoseconds_per, quantity
 from streamscope.formats.table_text import tidy_lines
+
+Cells = tuple[str, ...]
 
 _LONGEST_LINE = 20_000
 _DECORATION = re.compile(r"[\W_]*|```\w*|sep=.|#.*", re.IGNORECASE)
@@ -13,13 +18,12 @@ _ROW_OF_NUMBERS = re.compile(r"[\d%], \d[\d.]*+ ?[\w%]{0,4}$")  # such as nvidia
 _ASSIGNMENT = re.compile(r"(.*[^\s:=])(?::\s+|\s*=\s*|:(?=[\d.]+ ?[a-zµμ]+$))(\S+(?: \S+)?)")
 
 
-class Line:
-    __slots__ = ("cells", "is_data", "number", "text")
-
-    def __init__(self, number: int, text: str, cells: list[str]) -> None:
-        self.number, self.text, self.cells = number, text, cells
-        # Whether it has a number and something that could be the number's name.
-        self.is_data = len({quantity(cell) is None for cell in cells if cell}) == 2
+class Line(Struct, gc=False, eq=False):
+    number: int
+    text: str
+    cells: Cells
+    quantities: tuple[Quantity | None, ...]  # of each cell
+    is_data: bool  # whether it has a number and something that could be the number's name
 
     @property
     def is_words(self) -> bool:
@@ -27,23 +31,34 @@ class Line:
         return len(filled) > 1 and not any(cell[0].isdigit() or quantity(cell) for cell in filled)
 
 
+def make_line(number: int, text: str, cells: Iterable[str]) -> Line:
+    cells = tuple(cells)
+    quantities = tuple(map(quantity, cells))
+    others = quantities.count(None)
+    return Line(number, text, cells, quantities, cells.count("") < others < len(cells))
+
+
 def split_lines(texts: list[str]) -> tuple[str, list[Line]]:
     """The separator that makes most sense of the text, and its lines. No lines if it holds no table."""
     kept = [(n, text) for n, text in tidy_lines(texts) if not _is_decoration(text)]
-    best: tuple[float, str, list[Line]] = (0, BLANKS, [])
+    best: tuple[int, str, list[Line]] = (0, BLANKS, [])
     for separator in SEPARATORS:
-        if any(separator in text for _, text in kept):
-            lines = _with_numbers_named([Line(n, text, _cells(text, separator)) for n, text in kept])
-            # Prose has commas, and so have the numbers in a table with another separator.
-            score = sum(line.is_data for line in lines) * (2 if separator == "," else 4)
+        # Prose has commas, and so have the numbers in a table with another separator.
+        weight = 2 if separator == "," else 4
+        if weight * sum(separator in text for _, text in kept) > best[0]:
+            lines = _with_numbers_named([make_line(n, text, _cells(text, separator)) for n, text in kept])
+            score = weight * _count_rows(lines)
             if score > best[0]:
                 best = (score, separator, lines)
-    if best[1] != "," and best[0] >= len(kept):
-        return best[1], best[2]
-    loose = _loose_lines(kept)
-    if sum(line.is_data for line in loose) > best[0] or _commas_are_in_numbers(best[1], best[2], loose):
+    score, separator, lines = best
+    to_beat = _count_rows(lines) - 1 if separator == "," and _commas_are_in_numbers(lines) else score
+    if len(kept) > to_beat and _count_rows(loose := _loose_lines(kept)) > to_beat:
         return BLANKS, loose
-    return best[1], best[2]
+    return separator, lines
+
+
+def _count_rows(lines: list[Line]) -> int:
+    return sum(line.is_data for line in lines)
 
 
 def _is_decoration(text: str) -> bool:
@@ -65,42 +80,38 @@ def _with_numbers_named(lines: list[Line]) -> list[Line]:
     if header is None or not _NUMBERED_THING.fullmatch(header.cells[0]):
         return lines
     return [
-        Line(x.number, x.text, [f"{header.cells[0].lower()}/{x.cells[0]}", *x.cells[1:]])
-        if x.number > header.number and quantity(x.cells[0])
+        make_line(x.number, x.text, [f"{header.cells[0].lower()}/{x.cells[0]}", *x.cells[1:]])
+        if x.number > header.number and x.quantities[0]
         else x
         for x in lines
     ]
 
 
-def _commas_are_in_numbers(separator: str, lines: list[Line], loose: list[Line]) -> bool:
+def _commas_are_in_numbers(lines: list[Line]) -> bool:
     """`fit   1,5` is no row called "fit   1", though `layer 1,5` may be one called "layer 1"."""
     rows = [line for line in lines if line.is_data]
-    return (
-        separator == ","
-        and all(re.search(r"[\s:=][\d.]+$", row.cells[0]) for row in rows)
-        and any(re.search(r"(\s\s|[:=]\s?)[\d.]+,\d|,\d+ [a-zµ]+$", row.text) for row in rows)
-        and sum(line.is_data for line in loose) >= len(rows)
+    return all(re.search(r"[\s:=][\d.]+$", row.cells[0]) for row in rows) and any(
+        re.search(r"(\s\s|[:=]\s?)[\d.]+,\d|,\d+ [a-zµ]+$", row.text) for row in rows
     )
 
 
 def _loose_lines(kept: list[tuple[int, str]]) -> list[Line]:
     """Reads `fit 1.5`, `fit: 1.5 ms` and `fit = 1.5`, which much ordinary output also looks like."""
-    if len({len(text.split()) for _, text in kept}) == 1:
-        by_word = [Line(n, text, text.split()) for n, text in kept]
-        if by_word[0].is_words:  # a header with a word for each column
-            return by_word
-    lines = [Line(n, text, _loose_cells(text.strip())) for n, text in kept]
+    words = kept[0][1].split()
+    if make_line(*kept[0], words).is_words and all(len(text.split()) == len(words) for _, text in kept):
+        return [make_line(n, text, text.split()) for n, text in kept]  # a header with a word for each column
+    lines = [make_line(n, text, _loose_cells(text.strip())) for n, text in kept]
     rows = [line for line in lines if line.is_data]
     if any(map(_states_a_time, rows)):
         return [
-            line if not line.is_data or _unit(line) else Line(line.number, line.text, [line.text])
+            line if not line.is_data or _unit(line) else make_line(line.number, line.text, [line.text])
             for line in lines
         ]
     return lines if 2 * len(rows) >= len(lines) else []
 
 
 def _unit(line: Line) -> str:
-    found = quantity(line.cells[-1])
+    found = line.quantities[-1]
     return found.unit if found else ""
 
 
