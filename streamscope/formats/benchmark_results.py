@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamscope.files import Content
-from streamscope.formats.text import listed, plain_name, refusal
+from streamscope.formats.text import check_whole, listed, refusal, tidy_name
 from streamscope.trace.facts import Better, Facts
 from streamscope.trace.measurements import Group, Measurements, Metric
 
@@ -31,13 +31,12 @@ class BenchmarkResults:
         self._add(f"{name} [{figure}]", value if math.isfinite(value) else math.nan, (unit, better, "extra"))
 
     def _add(self, name: str, value: float, kind: tuple[str, Better, Group]) -> None:
-        name = plain_name(name)
+        name = tidy_name(name)
         self._kinds.setdefault(name, kind)
         self._samples.setdefault(name, []).append(value)
 
     def measurements(self, facts: Facts) -> Measurements:
-        if self._content.cut_short:
-            raise refusal(self._content, "the gzip data is cut short", "copy the file again")
+        check_whole(self._content)
         if not self._samples:
             cause = f"this {facts.source} output holds no benchmark's time"
             raise refusal(self._content, cause, "run it again with at least one benchmark")

@@ -20,7 +20,7 @@ from streamscope.formats import (
     value_table,
 )
 from streamscope.formats.limits import MAX_NAME_LENGTH
-from streamscope.formats.text import as_utf8, refusal, start_of
+from streamscope.formats.text import as_utf8, check_whole, refusal, start_of
 from streamscope.trace import storage
 from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Recording
@@ -65,6 +65,7 @@ def _reader_for(content: Content) -> _Reader:
     for recognises, reader in _FORMATS:
         if recognises(start):
             return reader
+    check_whole(content)
     raise _unrecognised(content, start)
 
 
@@ -79,8 +80,6 @@ def _checked(result: Recording | Measurements, name: str) -> Recording | Measure
 
 
 def _unrecognised(content: Content, start: str) -> StreamscopeError:
-    if content.cut_short:
-        return refusal(content, "the gzip data is cut short", "copy the file again")
     if not start.strip():
         return refusal(content, "is empty", "check that the program that wrote it finished")
     if start.startswith("PK\x03\x04"):

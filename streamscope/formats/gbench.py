@@ -64,10 +64,10 @@ def _row(content: Content, fields: dict[str, Any]) -> Row:
 def add_rows(content: Content, results: BenchmarkResults, rows: Sequence[Row]) -> None:
     names = {row.name for row in rows}
     repetitions: list[Row] = []
-    aggregates: dict[str, Row] = {}
+    aggregates: list[Row] = []
     for row in rows:
         if _is_aggregate(row, names):
-            aggregates[row.name] = row
+            aggregates.append(row)
         else:
             repetitions.append(row)
     stand_ins = _stand_ins(aggregates, {row.name for row in repetitions})
@@ -90,13 +90,13 @@ def _is_aggregate(row: Row, names: set[str]) -> bool:
     return suffix in _AGGREGATES and f"{base}_mean" in names and f"{base}_stddev" in names
 
 
-def _stand_ins(aggregates: dict[str, Row], repeated: set[str]) -> list[Row]:
-    chosen: dict[str, Row] = {}
-    for name, row in aggregates.items():
-        base, _, suffix = name.rpartition("_")
-        if base not in repeated and (suffix == "median" or (suffix == "mean" and base not in chosen)):
-            chosen[base] = msgspec.structs.replace(row, name=base)
-    return list(chosen.values())
+def _stand_ins(aggregates: list[Row], repeated: set[str]) -> list[Row]:
+    names, chosen = {row.name for row in aggregates}, []
+    for row in aggregates:
+        base, _, suffix = row.name.rpartition("_")
+        if base not in repeated and suffix == ("median" if f"{base}_median" in names else "mean"):
+            chosen.append(msgspec.structs.replace(row, name=base))
+    return chosen
 
 
 def _add_row(content: Content, results: BenchmarkResults, row: Row) -> None:

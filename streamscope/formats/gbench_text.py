@@ -7,8 +7,8 @@ from streamscope.files import Content
 from streamscope.formats.benchmark_results import BenchmarkResults
 from streamscope.formats.cells import separator_of, split_cells
 from streamscope.formats.gbench import Row, add_rows
-from streamscope.formats.quantities import decimal_mark, is_missing, nanoseconds_per, quantity, to_float
-from streamscope.formats.text import lines_of, listed, refusal
+from streamscope.formats.quantities import decimal_mark, nanoseconds_per, quantity, to_float
+from streamscope.formats.text import lines_of, listed
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
 
@@ -20,7 +20,7 @@ _HEADER = re.compile(r"^\W{0,8}Benchmark\s+Time\s+CPU\s+Iterations", re.MULTILIN
 _DAMAGED_ROW = re.compile(rf"\S {_TIME}(?= |$)", re.IGNORECASE)
 _COUNTER = re.compile(r"([^\s=]+)=(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)([kKMGTPmunp]?)(i?)(?:/s|s)?")
 _POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "m": -1, "u": -2, "n": -3, "p": -4}
-_CSV_HEADER = re.compile(r"^\W?name\W{1,4}iterations\W{1,4}real_time\W.*", re.MULTILINE | re.IGNORECASE)
+_CSV_COLUMNS = {"name", "real_time", "time_unit"}
 
 
 def recognises_console(start: str) -> bool:
@@ -69,7 +69,14 @@ def _counter(match: re.Match[str]) -> float:
 
 
 def recognises_csv(start: str) -> bool:
-    return _CSV_HEADER.search(start) is not None
+    return any(map(_csv_header, start.split("\n")))
+
+
+def _csv_header(line: str) -> list[str] | None:
+    if "real" not in line.lower():
+        return None
+    titles = [cell.replace(" ", "_") for cell in split_cells(line.lower(), separator_of(line))]
+    return titles if _CSV_COLUMNS.issubset(titles) else None
 
 
 def read_csv(content: Content) -> Measurements:
@@ -77,26 +84,24 @@ def read_csv(content: Content) -> Measurements:
     header: list[str] = []
     separator, records, strays = ",", [], []
     for line in lines_of(content):
-        if _CSV_HEADER.match(line):
-            separator = separator_of(line)
-            header = split_cells(line.lower(), separator)
+        if titles := _csv_header(line):
+            separator, header = separator_of(line), titles
         elif header and any(cells := split_cells(line, separator)):
-            if len(cells) == len(header):
+            if len(cells) == len(header) and cells[header.index("name")]:
                 records.append(dict(zip(header, cells, strict=True)))
             else:
                 strays.append(line)
     if strays:
         results.warnings.append(f"lines that do not fit the header were left out: {listed(strays)}")
-    times = (record.get("real_time", "") for record in records)
-    mark = decimal_mark(content, filter(quantity, times), separator, results.warnings)
-    add_rows(content, results, [_csv_row(content, record, mark) for record in records])
+    times = filter(None, (quantity(record["real_time"]) for record in records))
+    mark = decimal_mark(content, (time.number for time in times), separator, results.warnings)
+    add_rows(content, results, [_csv_row(record, mark) for record in records])
     return results.measurements(_FACTS)
 
 
-def _csv_row(content: Content, record: dict[str, str], mark: str) -> Row:
-    if not {"name", "real_time", "time_unit"} <= record.keys():
-        raise refusal(content, "the header lacks name, real_time or time_unit", "export it again")
-    numbers = {key: to_float(cell, mark) for key, cell in record.items() if not is_missing(cell)}
+def _csv_row(record: dict[str, str], mark: str) -> Row:
+    found = {key: quantity(cell) for key, cell in record.items()}
+    numbers = {key: to_float(cell.number, mark) for key, cell in found.items() if cell and not cell.unit}
     rates = {key: value for key, value in numbers.items() if key.endswith("_per_second") and value}
     return Row(
         record["name"],

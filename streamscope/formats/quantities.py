@@ -31,7 +31,11 @@ _QUANTITY = re.compile(
     r"(?P<unit>(?:[^\W\d]|[%°/])(?:[^\W\d]|[%°/]){0,15})?"
 )
 _PLAIN_QUANTITY = re.compile(r"([0-9]++(?:[.,][0-9]++)?)(?: ?([a-z]{1,16}))?")
-DATE_OR_TIME = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b|\d\d?:\d\d")
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+DATE_OR_TIME = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:\b|T)|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b|\d\d?:\d\d"
+    rf"|\d\d?\.?[- ]{_MONTH}[- ]\d\d|(?:[A-Z][a-z]{{2}} )?{_MONTH} {{1,2}}\d\d?,? \d\d"
+)
 _MARK = re.compile("[.,]")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {

@@ -92,7 +92,7 @@ def _sections(log: CounterLog, lines: list[str]) -> list[tuple[list[str], list[l
         if names := _header(line):
             log.separator = separator_of(line).replace(BLANKS, "\t")
             sections.append((names, []))
-        elif sections and any(map(str.isdigit, line)):
+        elif sections and ("N/A" in line or any(map(str.isdigit, line))):
             names, rows = sections[-1]
             cells = split_cells(line, log.separator)
             if len(cells) == len(names) and (

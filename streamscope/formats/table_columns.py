@@ -18,6 +18,7 @@ _RUN = re.compile(r"(run|repeat|repetition|rep|trial|sample)( id| number)?")
 _NUMBERED_RUN = re.compile(r"(run|repeat|repetition|rep|trial|sample) ?\d+\b.*")
 _PARAMETER = re.compile(r"size|n|threads|streams|batch( size)?|rank|gpu|device")
 _COUNT = re.compile(r"calls|count|instances|iterations?|id|index|")
+_A_TIME = re.compile(r"\d ?[mnuµ]?s\b")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,16})[)\]]\s*$")
 _OTHER_UNIT = re.compile(r"fps|[kmgt]i?b|bytes|[kmg]?hz|[kmgt]?flops|%|\w{0,12}/s(ec)?", re.IGNORECASE)
 
@@ -65,7 +66,8 @@ def find_header(lines: list[Line], warnings: list[str]) -> Line | None:
     if not above or not above[-1].is_words or not _could_head(above[-1], rows):
         return None
     titles = [_plain(cell) for cell in above[-1].cells]
-    if not any(_NAME.fullmatch(title) or _VALUE.search(title) or unit_in(title) for title in titles):
+    is_familiar = any(_NAME.fullmatch(title) or _VALUE.search(title) or unit_in(title) for title in titles)
+    if not is_familiar or _A_TIME.search(above[-1].text):
         warnings.append(f"line {above[-1].number} was taken for a header: {quoted(above[-1].text)}")
     return above[-1]
 
@@ -92,6 +94,13 @@ def titles_of(header: Line, below: Line) -> Cells:
         return header.cells
     pairs = zip(header.cells, below.cells, strict=True)
     return tuple(title if is_missing(unit) else f"{title} ({unit.strip('()[]')})" for title, unit in pairs)
+
+
+def heads_other_values(line: Line, columns: Columns) -> bool:
+    """Whether the line is a header whose values are not in the unit of these columns."""
+    title, first = line.cells[columns.values[0]], columns.titles[columns.values[0]]
+    units = {nanoseconds_per(unit) or unit for unit in (unit_in(title), unit_in(first))}
+    return line.is_words and bool(unit_in(title) or _VALUE.fullmatch(_plain(title))) and len(units) > 1
 
 
 def find_columns(content: Content, titles: Cells, rows: list[Line], warnings: list[str]) -> Columns:

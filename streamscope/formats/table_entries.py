@@ -3,16 +3,27 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Container
+from itertools import pairwise
 
 from msgspec import Struct
 
 from streamscope.files import Content
 from streamscope.formats.quantities import DATE_OR_TIME, decimal_mark, is_missing, quantity, to_float
-from streamscope.formats.table_columns import Columns, find_columns, find_header, titles_of, unit_in
+from streamscope.formats.table_columns import (
+    Columns,
+    find_columns,
+    find_header,
+    heads_other_values,
+    titles_of,
+    unit_in,
+)
 from streamscope.formats.table_rows import Cells, Line, make_line, split_lines
-from streamscope.formats.text import lines_of, listed, plain_name, quoted, refusal
+from streamscope.formats.text import lines_of, listed, quoted, refusal, tidy_name
 
 _NUMBER_LIKE = re.compile(r"(about|approx\.?|ca\.?|[-+(<>~≈$])?\s?[.,]?\d")
+
+_TIME_IN_NAME = re.compile(r": \d[\d.,]*+ ?(?:[mnuµ]?s|min|h)(?:$|[,;/] ?\w)")  # fit: 1 min 30 s
 
 
 class Entry(Struct, gc=False):
@@ -35,9 +46,13 @@ def read_entries(content: Content, warnings: list[str]) -> list[Entry]:
         raise refusal(content, "no row has the columns of the header", "give each column one title")
     columns = find_columns(content, titles, data, warnings)
     names = _names(fitting, columns)
-    known = {name for line, name in zip(fitting, names, strict=True) if line.is_data}
+    known = dict.fromkeys(name for line, name in zip(fitting, names, strict=True) if line.is_data)
+    if crowded := next(filter(_TIME_IN_NAME.search, known), None):
+        cause = f"line {fitting[names.index(crowded)].number} has several times"
+        raise refusal(content, cause, "write one name and one number on each line")
     rows = [row for row in zip(fitting, names, strict=True) if _is_row(*row, columns, known)]
     used = {line.number for line, _ in rows}
+    _check_one_header(content, fitting, used, columns)
     strays += [line for line in body if line.number not in used]
     if strays:
         warnings.append(
@@ -61,6 +76,17 @@ def _split_at_header(lines: list[Line], warnings: list[str]) -> tuple[Cells, lis
     repeated = [header.cells] if titles is header.cells else [header.cells, below[0].cells]
     body = [line for line in below if line.cells not in repeated]
     return titles, body, [line for line in lines if line.number < header.number and line.is_data]
+
+
+def _check_one_header(content: Content, lines: list[Line], rows: set[int], columns: Columns) -> None:
+    """The rows of a second table would be read in the unit of the first."""
+    column, first = columns.values[0], min(rows, default=0)
+    for line, below in pairwise(lines if columns.unit is None else ()):
+        if line.number > first and line.number not in rows and heads_other_values(line, columns):
+            found = below.quantities[column]
+            if found and not found.unit:
+                cause = f"line {line.number} starts a second table, of other values: {quoted(line.text)}"
+                raise refusal(content, cause, "give each table a file, or each number its unit")
 
 
 def _starts_with_a_title(rows: list[Line]) -> bool:
@@ -97,11 +123,11 @@ def _fitted(content: Content, line: Line, titles: Cells, separator: str) -> Line
 
 def _names(lines: list[Line], columns: Columns) -> list[str]:
     parts = list(zip(*([line.cells[column] for line in lines] for column in columns.names), strict=True))
-    names = {cells: plain_name("/".join(filter(None, cells))) for cells in set(parts)}
+    names = {cells: tidy_name("/".join(filter(None, cells))) for cells in set(parts)}
     return [names[cells] for cells in parts]
 
 
-def _is_row(line: Line, name: str, columns: Columns, known: set[str]) -> bool:
+def _is_row(line: Line, name: str, columns: Columns, known: Container[str]) -> bool:
     """A row with a damaged number counts, so that it is refused and not passed over."""
     cell = line.cells[columns.values[0]]
     if not name or (name not in known and DATE_OR_TIME.match(cell)):

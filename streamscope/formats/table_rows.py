@@ -12,8 +12,10 @@ from streamscope.formats.table_text import tidy_lines
 Cells = tuple[str, ...]
 
 _LONGEST_LINE = 20_000
-_DECORATION = re.compile(r"[\W_]*|```\w*|sep=.|#.*", re.IGNORECASE)
-_NUMBERED_THING = re.compile(r"name|stage|step|phase|layer|size|n|threads|streams|batch", re.IGNORECASE)
+_DECORATION = re.compile(r"[\W_]*|```\w*|sep=.", re.IGNORECASE)
+_NUMBERED_THING = re.compile(
+    r"name|stage|step|phase|layer|size|n|threads|streams|sessions|batch([ _]size)?|resolution", re.IGNORECASE
+)
 _ROW_OF_NUMBERS = re.compile(r"[\d%], \d[\d.]*+ ?[\w%]{0,4}$")  # such as nvidia-smi's CSV without its header
 _ASSIGNMENT = re.compile(r"(.*[^\s:=])(?::\s+|\s*=\s*|:(?=[\d.]+ ?[a-zµμ]+$))(\S+(?: \S+)?)")
 
@@ -62,10 +64,10 @@ def _count_rows(lines: list[Line]) -> int:
 
 
 def _is_decoration(text: str) -> bool:
-    is_commented_header = text.startswith("#") and any(separator in text for separator in SEPARATORS)
-    if is_commented_header:
-        return any(map(str.isdigit, text))
-    return _DECORATION.fullmatch(text.strip()) is not None
+    text = text.strip()
+    if text.startswith("#") and not text[1:2].isdigit():  # a comment, unless it could be the header
+        return any(map(str.isdigit, text)) or not any(separator in text for separator in SEPARATORS)
+    return _DECORATION.fullmatch(text) is not None
 
 
 def _cells(text: str, separator: str) -> list[str]:

@@ -12,6 +12,11 @@ _SPREAD = re.compile(
     r"\d++(?:(?:\.|(?P=mark))\d++)?(?: ?%|(?P<shared_unit> ?[a-zµμ]{1,4}\b))?"
 )
 
+_AFTER_A_TIME = re.compile(r"(\d ?[mnuµμ]?s)(?: +\([^()]{1,40}\)|\.)$")  # fit: 1.5 ms (30%)
+_LOGGED_TIME = re.compile(  # [12:00:01] fit: 1.5 ms
+    r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[ T])?\d\d:\d\d:\d\d(?:[.,]\d++)?Z?\]?:? ++(?:- )?([^\t;|]+\d ?[mnuµμ]?s)"
+)
+
 
 def tidy_lines(texts: list[str]) -> list[tuple[int, str]]:
     """Each row's text with the number of its first line."""
@@ -19,9 +24,17 @@ def tidy_lines(texts: list[str]) -> list[tuple[int, str]]:
     # A spreadsheet that expects another separator holds each row in one cell, and saves that in quotes.
     if all(_ONE_QUOTED_CELL.fullmatch(text) for _, text in rows if any(map(str.isdigit, text))):
         rows = [(number, _unwrapped(text)) for number, text in rows]
-    return [
-        (number, _without_spread(text) if "±" in text or "+/-" in text else text) for number, text in rows
-    ]
+    return [(number, _plain(text)) for number, text in rows]
+
+
+def _plain(text: str) -> str:
+    if "±" in text or "+/-" in text:
+        text = _without_spread(text)
+    if text.endswith((")", ".")):
+        text = _AFTER_A_TIME.sub(r"\1", text)
+    if logged := _LOGGED_TIME.fullmatch(text):
+        text = logged[1]
+    return text.replace("│", "|").replace("┃", "|")
 
 
 def _with_cells_joined(texts: list[str]) -> Iterator[tuple[int, str]]:

@@ -19,6 +19,7 @@ _WIDE_MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
 )
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060]")
 _LONGEST_QUOTE = 40
 _MOST_LISTED = 3
 
@@ -45,7 +46,7 @@ def as_utf8(content: Content) -> Content:
 
 def lines_of(content: Content) -> list[str]:
     """The last item is what follows the last line end. A line that gzip lost part of is emptied."""
-    lines = decode(content.data).split("\n")
+    lines = decode(content.data).replace("\0", "").split("\n")
     if content.cut_short:
         lines[-1] = ""
     return lines
@@ -66,9 +67,9 @@ def _latin_letter(stray: re.Match[str]) -> str:
     return bytes([ord(stray[0]) - 0xDC00]).decode("cp1252", "replace")
 
 
-def plain_name(name: str) -> str:
+def tidy_name(name: str) -> str:
     """Names that look alike must pair up."""
-    return unicodedata.normalize("NFC", " ".join(name.split()))
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", name).split()))
 
 
 def quoted(text: str) -> str:
@@ -84,3 +85,9 @@ def listed(names: Iterable[str]) -> str:
 
 def refusal(content: Content, cause: str, remedy: str) -> StreamscopeError:
     return StreamscopeError(f"{content.name}: {cause}; {remedy}")
+
+
+def check_whole(content: Content) -> None:
+    """For formats that cannot be marked as incomplete."""
+    if content.cut_short:
+        raise refusal(content, "the gzip data is cut short", "copy the file again")

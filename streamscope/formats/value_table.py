@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +10,9 @@ from streamscope.files import Content
 from streamscope.formats.quantities import nanoseconds_per
 from streamscope.formats.table_entries import Entry, read_entries
 from streamscope.formats.table_rows import split_lines
-from streamscope.formats.text import listed, quoted, refusal
+from streamscope.formats.text import check_whole, listed, quoted, refusal
 from streamscope.trace.facts import Better, Facts
-from streamscope.trace.measurements import Measurements, Metric, Samples
+from streamscope.trace.measurements import Measurements, Metric
 
 _LINES_TO_RECOGNISE = 20_000
 _JSON_OR_MARKUP = re.compile(r'\s*(\[\s*)?(\{\s*"|<([?!]|html|svg))')
@@ -22,7 +21,14 @@ _ITS_STAGE = re.compile(
     r"(trk|vtx):\d+/.*|(hybrid_)?(timeframe_initialisation|(tracklet|cell|neighbour|road)_finding)",
     re.IGNORECASE,
 )
-_TOTAL = re.compile(r"\W*(grand )?(total|overall)([ _](time|elapsed))?([ _(\[]+[mnuµ]?s)?\W*", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"\W*(grand )?(total|overall)([ _]((run|wall|execution|elapsed)[ _]?)?(time|elapsed|duration))?"
+    r"([ _(\[]+[mnuµ]?s)?\W*",
+    re.IGNORECASE,
+)
+_TOTAL_WORD = re.compile(
+    r"(?<![a-z])((sub)?total|overall|gesamt\w*|wall.?(time|clock)|end.to.end)(?![a-z])", re.IGNORECASE
+)
 _SUM = re.compile(r"\W*(sum|summe|gesamt|somme|totale|suma|all)\W*", re.IGNORECASE)
 _AVERAGE = re.compile(r"\W*(mean|average|avg|median)\W*", re.IGNORECASE)
 _HIGHER = re.compile(r"/s(ec)?\b|\b(fps|per s(ec|econd)?|throughput|bandwidth|speed(up)?|[kmgt]?flops|qps)\b")
@@ -43,8 +49,7 @@ def recognises(start: str) -> bool:
 
 
 def read(content: Content) -> Measurements:
-    if content.cut_short:
-        raise refusal(content, "the gzip data is cut short", "copy the file again")
+    check_whole(content)
     warnings: list[str] = []
     entries = read_entries(content, warnings)
     if not entries:
@@ -101,6 +106,8 @@ def _direction(entry: Entry, unit: str, has_times: bool) -> Better:
     name, title = (text.lower().replace("_", " ") for text in (entry.name, entry.title))
     if unit == "ns" or (not unit and _TIME_WORD.search(title)):
         return "lower"
+    if nanoseconds_per(unit.partition("/")[0]) and not _HIGHER.search(unit.lower()):  # ms/iter
+        return "lower"
     if _HIGHER.search(unit.lower()) or (not unit and _HIGHER.search(f"{name} {title}")):
         return "higher"
     if unit or _NOT_A_TIME.search(name) or _NOT_A_TIME.search(title):
@@ -123,33 +130,39 @@ def _doubts(metrics: list[Metric]) -> list[str]:
     return [f"{doubt}: {listed(names)}" for doubt, names in doubts.items() if names]
 
 
-def _is_total(row: Metric, metrics: list[Metric]) -> bool:
-    return bool(_TOTAL.fullmatch(row.name) or (_SUM.fullmatch(row.name) and _sums_up(row, metrics, np.sum)))
+def _stated_totals(stages: list[Metric]) -> list[Metric]:
+    """A row called sum may also be a stage that computes one, so its value decides."""
+    parts = [m.samples for m in stages if not _TOTAL.fullmatch(m.name) and not _AVERAGE.fullmatch(m.name)]
+    whole = np.sum(parts, axis=0)
+
+    def adds_up(row: Metric) -> bool:
+        is_suspect = len(parts) > 2 and (_SUM.fullmatch(row.name) or _TOTAL_WORD.search(row.name))
+        return bool(is_suspect) and np.allclose(whole - row.samples, row.samples, rtol=_TOTAL_TOLERANCE)
+
+    return [m for m in stages if _TOTAL.fullmatch(m.name) or adds_up(m)]
 
 
-def _is_average(row: Metric, metrics: list[Metric]) -> bool:
-    return bool(_AVERAGE.fullmatch(row.name)) and any(_sums_up(row, metrics, f) for f in (np.mean, np.median))
+def _averages(stages: list[Metric]) -> list[Metric]:
+    parts = [m.samples for m in stages if not _AVERAGE.fullmatch(m.name)]
+    middles = [np.mean(parts, axis=0), np.median(parts, axis=0)] if len(parts) > 1 else []
+    named = [m for m in stages if _AVERAGE.fullmatch(m.name)]
+    return [m for m in named if any(np.allclose(x, m.samples, rtol=_TOTAL_TOLERANCE) for x in middles)]
 
 
-def _sums_up(row: Metric, metrics: list[Metric], statistic: Callable[..., Samples]) -> bool:
-    """A row called sum or mean may also be a stage that computes one, so its value decides."""
-    stages = (m for m in metrics if m.group == "stage" and m is not row)
-    others = [m.samples for m in stages if not any(word.fullmatch(m.name) for word in (_TOTAL, _AVERAGE))]
-    return len(others) > 1 and np.allclose(statistic(others, axis=0), row.samples, rtol=_TOTAL_TOLERANCE)
-
-
+@np.errstate(all="ignore")
 def _with_total(metrics: list[Metric], unit: str, warnings: list[str]) -> list[Metric]:
     """The table's own total row is the whole, not one more stage."""
-    stated = [m for m in metrics if m.group == "stage" and _is_total(m, metrics)]
+    stated = _stated_totals([m for m in metrics if m.group == "stage"])
     rest = [m for m in metrics if m not in stated]
-    if averages := [m for m in rest if m.group == "stage" and _is_average(m, rest)]:
+    if averages := _averages([m for m in rest if m.group == "stage"]):
         warnings.append(f"rows that average the others were left out: {listed(m.name for m in averages)}")
         rest = [m for m in rest if m not in averages]
     stages = [m.samples for m in rest if m.group == "stage"]
     if not stages and not stated:
         return metrics
-    with np.errstate(over="ignore"):
-        total = np.sum(stages, axis=0) if stages else stated[-1].samples
+    if doubtful := [m.name for m in rest if m.group == "stage" and _TOTAL_WORD.search(m.name)]:
+        warnings.append(f"these count as stages, so remove any that add up other rows: {listed(doubtful)}")
+    total = np.sum(stages, axis=0) if stages else stated[-1].samples
     if stated:
         own = stated[-1].samples
         if (np.abs(own - total) > _TOTAL_TOLERANCE * own).any():

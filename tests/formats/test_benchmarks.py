@@ -104,3 +104,13 @@ def test_hyperfine_2_has_measurements_or_only_a_summary():
 
 def test_pytest_benchmark_rounds_are_one_sample():
     assert values(read_text(samples.PYTEST)) == {"t.py::a": [2000]}
+
+
+def test_a_csv_that_a_spreadsheet_rearranged_is_still_google_benchmarks():
+    text = "Time Unit;Real Time;Iterations;Name\n;(time);;\nus;1 234,5;9;BM_a\n"
+    assert values(read_text(text)) == {"BM_a": [1234500]}
+
+
+def test_appended_console_runs_with_only_aggregates_each_count():
+    run = "BM_a_mean 9 ns 9 ns 3\nBM_a_median {0} ns {0} ns 3\nBM_a_stddev 1 ns 1 ns 3\n"
+    assert values(read_text(run.format(5) + run.format(7)))["BM_a"] == [5, 7]

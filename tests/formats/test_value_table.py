@@ -50,6 +50,16 @@ def test_repeated_stages_add_up_and_tracker_and_vertexer_stay_apart():
         'stage,"time\n(ms)",remark\nfit,1234.5,"was\nslow,3\n"\ncopy,2,\n',
         "Stufe;Zeit [ms]\nfit;1234,5\ncopy;2\nSumme;1236,5\n",
         "stage,ms\nfit,1234.5\ncopy,2\nSum,1236.5\nMean,618.25\n",
+        "stage,ms\nfit,1234.5\ncopy,2\nTotal runtime,1236.5\n",
+        "stage,ms\nfit,1234.5\ncopy,2\nTotal (all stages),1236.5\n",
+        "stage,ms\nwall time,1236.5\nfit,1234.5\ncopy,2\n",
+        "fit: 1234.5 ms (99.8%)\ncopy: 2 ms.\n",
+        "[12:00:01] fit: 1000 ms\n2025-01-01 12:00:02,456 - fit: 234.5 ms\n12:00:03 copy: 2 ms\n",
+        "when,stage,ms\n31 Jan 2025,fit,1234.5\nSat Feb  1 10:00:00 2025,copy,2\n",
+        "when,stage,ms\n2025-01-01T10:00:00Z,fit,1234.5\n2025-01-01T10:01:00Z,copy,2\n",
+        "┌───────┬────────┐\n│ stage │ ms     │\n│ fit   │ 1234.5 │\n│ copy  │ 2      │\n",
+        "stage,ms\nfit\u200b,1000\nfit\0,234.5\ncopy,2\n",
+        "stage,ms\nfit,1234.5\nStage,Time (msec)\ncopy,2\n",
     ],
 )
 def test_reads_a_table_however_it_is_laid_out(text):
@@ -88,6 +98,28 @@ def test_only_times_enter_the_total():
 def test_a_stage_may_be_called_sum_or_by_a_number():
     assert values(read_text("stage,ns\nsum,1\nscan,5\n")) == {"total": [6], "sum": [1], "scan": [5]}
     assert values(read_text("size,ns\n8,1\n16,5\n")) == {"total": [6], "size/8": [1], "size/16": [5]}
+
+
+def test_a_name_may_look_like_a_number_or_a_comment():
+    assert values(read_text("resolution,fps\n720p,9\n4k,2\n")) == {
+        "resolution/720p": [9],
+        "resolution/4k": [2],
+    }
+    assert values(read_text("stage,ns\n#1 fit,1\n# old,7\ncopy,2\n"))["total"] == [3]
+
+
+def test_a_row_that_may_be_a_subtotal_is_counted_with_a_warning():
+    result = read_text("stage,ns\na,1\nb,2\nsubtotal,3\nc,5\n")
+    assert values(result)["total"] == [11]
+    assert warns(result, "add up other rows: 'subtotal'")
+
+
+def test_a_first_row_that_cannot_be_read_is_no_silent_header():
+    assert warns(read_text("fit: took about 15 ms or so\ncopy: 2 ms\n"), "15 ms")
+
+
+def test_a_time_per_item_is_better_when_lower():
+    assert [(m.unit, m.better) for m in read_text("fit: 1.5 ms/iter\n").metrics] == [("ms/iter", "lower")]
 
 
 def test_a_table_of_rates_has_no_total():
@@ -130,6 +162,10 @@ def test_a_missing_value_is_not_zero_even_in_the_first_row(cell):
         ("stage,ms\na,1.2.3\nb,2\n", "line 2 is not a number"),
         ("stage,ms\na,-1\n", "negative"),
         ("a,1 ms\na,2 fps\n", "different units"),
+        ("stage,ms\na,1\n\nstage,s\nb,2\n", "line 4 starts a second table"),
+        ("stage,ms\na,1\nmetric,value\nmemory,200\n", "line 3 starts a second table"),
+        ("a: 2 s\nb: 1 min 30 s\n", "line 2 has several times"),
+        ("a: 1.5 ms, b: 3.5 ms\n", "line 1 has several times"),
     ],
 )
 def test_refuses_what_could_be_misread(text, cause):
