@@ -5,26 +5,33 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from streamscope.analysis.columns import codes, ints, labels
-from streamscope.trace.cuda_api import role_of
+from streamscope.analysis.columns import (
+    has_role,
+    ints,
+    process_of,
+)
+from streamscope.trace.cuda_api import COPY_ROLES, MEMORY_ROLES, SYNC_ROLES
 from streamscope.trace.intervals import Flags
 from streamscope.trace.model import Trace
 from streamscope.trace.sites import shown_frames
 from streamscope.trace.tables import NONE
 
-MEMORY_ROLES = {"allocate", "free"}  # these block, but are not counted as syncs
-_BLOCKING_ROLES = {"stream_sync", "event_sync", "device_sync", "blocking_copy", *MEMORY_ROLES}
+
+def pageable_copies(trace: Trace) -> Flags:
+    """For each call, whether it copies to or from pageable memory."""
+    launches = ints(trace.work, "call")[(trace.work["host_memory"] == "pageable").to_numpy()]
+    pageable = np.zeros(len(trace.calls), dtype=bool)
+    pageable[launches[launches != NONE]] = True
+    return pageable & has_role(trace, *COPY_ROLES)
+
+
+def _syncs(trace: Trace) -> Flags:
+    """Explicit syncs, and copies that wait. Allocations and frees block too, but are not counted as syncs."""
+    return has_role(trace, *SYNC_ROLES, "blocking_copy") | pageable_copies(trace)
 
 
 def can_block(trace: Trace) -> Flags:
-    """For each call, whether it is a sync, a blocking or pageable copy, an allocation or a free."""
-    roles, name = [role_of(name) for name in labels(trace.calls, "name")], codes(trace.calls, "name")
-    blocks = np.array([role in _BLOCKING_ROLES for role in roles], dtype=bool)[name]
-    copies = np.array([role == "async_copy" for role in roles], dtype=bool)[name]
-    pageable = ints(trace.work, "call")[(trace.work["host_memory"] == "pageable").to_numpy()]
-    pageable = pageable[pageable != NONE]
-    blocks[pageable] |= copies[pageable]
-    return blocks
+    return _syncs(trace) | has_role(trace, *MEMORY_ROLES)
 
 
 def _waited(calls: pd.DataFrame) -> "pd.Series[int]":
@@ -33,9 +40,7 @@ def _waited(calls: pd.DataFrame) -> "pd.Series[int]":
 
 def syncs_by_process(trace: Trace) -> pd.DataFrame:
     """For each process of the facts, its syncs and waiting copies, and their time. NaN without calls."""
-    memory = np.array([role_of(name) in MEMORY_ROLES for name in labels(trace.calls, "name")], dtype=bool)
-    is_sync = can_block(trace) & ~memory[codes(trace.calls, "name")]
-    process, size = ints(trace.threads, "process")[ints(trace.calls, "thread")], len(trace.facts.processes)
+    is_sync, process, size = _syncs(trace), process_of(trace, trace.calls), len(trace.facts.processes)
     waited = _waited(trace.calls.loc[is_sync, ["start", "end", "tracer_ns"]])
     sums = {
         "syncs": np.bincount(process[is_sync], None, size),

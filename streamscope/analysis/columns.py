@@ -1,9 +1,13 @@
 """Columns of a trace's tables as arrays."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from streamscope.trace.intervals import Intervals
+from streamscope.trace.cuda_api import Role, role_of
+from streamscope.trace.intervals import Flags, Intervals
+from streamscope.trace.model import Trace
 from streamscope.trace.tables import Ints
 
 
@@ -21,3 +25,26 @@ def labels(table: pd.DataFrame, column: str) -> list[str]:
 
 def times(table: pd.DataFrame) -> Intervals:
     return Intervals(ints(table, "start"), ints(table, "end"))
+
+
+def matching(table: pd.DataFrame, column: str, test: Callable[[str], object]) -> Flags:
+    """For each row, whether its text passes the test. Each distinct text is tested once."""
+    return np.array([bool(test(text)) for text in labels(table, column)], dtype=bool)[codes(table, column)]
+
+
+def has_role(trace: Trace, *roles: Role) -> Flags:
+    return matching(trace.calls, "name", lambda name: role_of(name) in roles)
+
+
+def computes(trace: Trace) -> Flags:
+    """For each operation, whether it runs on the SMs: a kernel, or a graph without its nodes."""
+    return trace.work["kind"].isin(["kernel", "graph"]).to_numpy()
+
+
+def device_of_work(trace: Trace) -> Ints:
+    return ints(trace.streams, "device")[ints(trace.work, "stream")]
+
+
+def process_of(trace: Trace, table: pd.DataFrame) -> Ints:
+    """For each row of the trace's calls or ranges."""
+    return ints(trace.threads, "process")[ints(table, "thread")]

@@ -2,9 +2,12 @@
 
 import re
 
-import numpy as np
-
-from streamscope.analysis.columns import codes, ints, labels, times
+from streamscope.analysis.columns import (
+    computes,
+    device_of_work,
+    matching,
+    times,
+)
 from streamscope.trace.intervals import Flags, covered_by_group
 from streamscope.trace.model import Trace
 
@@ -16,10 +19,8 @@ def communication(trace: Trace) -> dict[str, int | None]:
     """Each time is a union on each device, summed over devices."""
     if trace.facts.mode != "full":
         return dict.fromkeys(FIGURES)
-    by_name = np.array([bool(_COMMUNICATES.match(name)) for name in labels(trace.work, "name")], dtype=bool)
-    kernels = trace.work["kind"].isin(["kernel", "graph"]).to_numpy()
-    communicates = kernels & by_name[codes(trace.work, "name")]
-    device = ints(trace.streams, "device")[ints(trace.work, "stream")]
+    kernels, device = computes(trace), device_of_work(trace)
+    communicates = kernels & matching(trace.work, "name", _COMMUNICATES.match)
 
     def covered(rows: Flags) -> int:
         return int(covered_by_group(device[rows], times(trace.work).at(rows), len(trace.facts.devices)).sum())

@@ -19,6 +19,7 @@ from streamscope.errors import StreamscopeError
 from streamscope.trace.facts import Facts
 from streamscope.trace.model import Recording, Trace
 from streamscope.trace.tables import NONE
+from streamscope.trace.wording import listed
 
 _NAMES_LISTED = 3
 
@@ -109,8 +110,7 @@ def _warnings(trace: Trace, within: str | None, graphs: int, unlinked: int) -> l
     if not facts.complete:
         found.append("the run is incomplete, so its figures may be too low")
     if facts.mode != "full" and (names := _host_only_stages(trace)):
-        rest = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
-        text = f"host time only, without GPU work still running, for {', '.join(names[:_NAMES_LISTED])}{rest}"
+        text = f"host time only, without GPU work still running, for {listed(names, _NAMES_LISTED)}"
         ours = facts.source == "streamscope"  # another tool's reader gives that tool's remedy
         found.append(text + "; use streamscope.stage(), or record without --light" * ours)
     return found

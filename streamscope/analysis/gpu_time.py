@@ -4,19 +4,21 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import numpy.typing as npt
 import pandas as pd
 
-from streamscope.analysis.columns import codes, ints, labels, times
+from streamscope.analysis.columns import (
+    codes,
+    computes,
+    device_of_work,
+    ints,
+    labels,
+    times,
+)
+from streamscope.analysis.occupancy import Occupancy, unshared_times
 from streamscope.analysis.processes import process_keys
-from streamscope.trace.intervals import Intervals, covered_twice, sum_by_group, union, union_by_group
+from streamscope.trace.intervals import Flags, Intervals, covered_twice, sum_by_group, union, union_by_group
 from streamscope.trace.model import Trace
-from streamscope.trace.tables import NONE, Ints
-
-Floats = npt.NDArray[np.float64]
-
-# Measured on an H100: this many threads keep an SM busy, though four times as many fit on it.
-_THREADS_THAT_FILL_AN_SM = 512
+from streamscope.trace.tables import NONE, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +51,14 @@ def gpu_time(trace: Trace, window: Intervals | None) -> GpuTime:
 
 
 def _stream_table(trace: Trace, stream: Ints, busy: Intervals, observed_ns: int) -> pd.DataFrame:
-    streams, firsts = trace.streams, np.flatnonzero(np.diff(stream, prepend=NONE))
-    used = stream[firsts]
-    # Launch order is the program's own; the order in which streams begin to run can be a race.
-    first_launch = np.full(len(streams), np.iinfo(np.int64).max)
-    call = ints(trace.work, "call")
-    launched = ints(trace.calls, "start")[call[call != NONE]]
-    np.minimum.at(first_launch, ints(trace.work, "stream")[call != NONE], launched)
-    process, device = ints(streams, "process"), ints(streams, "device")
-    used = used[np.lexsort((busy.start[firsts], first_launch[used], device[used], process[used]))]
+    streams, used = trace.streams, streams_by_first_use(trace, np.ones(len(trace.work), dtype=bool))
     busy_ns = sum_by_group(stream, busy.end - busy.start, len(streams))[used]
     percent = 100 / observed_ns if observed_ns else np.nan
     return pd.DataFrame(
         {
-            "pid": np.array([trace.facts.processes[row].pid for row in process[used]], dtype=np.int64),
+            "pid": np.array(
+                [trace.facts.processes[row].pid for row in ints(streams, "process")[used]], dtype=np.int64
+            ),
             "id": ints(streams, "number")[used],
             "operations": np.bincount(trace.work["stream"], minlength=len(streams))[used],
             "busy_ns": busy_ns,
@@ -71,6 +67,19 @@ def _stream_table(trace: Trace, stream: Ints, busy: Intervals, observed_ns: int)
         },
         index=pd.Index(stream_names(trace, used), dtype=object, name="stream"),
     )
+
+
+def streams_by_first_use(trace: Trace, work: Flags) -> Ints:
+    """Launch order is the program's own; the order in which streams begin to run can be a race."""
+    stream, call = ints(trace.work, "stream"), ints(trace.work, "call")
+    never, linked = np.iinfo(np.int64).max, work & (call != NONE)
+    first_start, first_launch = np.full((2, len(trace.streams)), never)
+    np.minimum.at(first_start, stream[work], ints(trace.work, "start")[work])
+    np.minimum.at(first_launch, stream[linked], ints(trace.calls, "start")[call[linked]])
+    order = np.lexsort(
+        (first_start, first_launch, ints(trace.streams, "device"), ints(trace.streams, "process"))
+    )
+    return np.asarray(order[first_start[order] != never])
 
 
 def stream_names(trace: Trace, used: Ints) -> list[str]:
@@ -88,43 +97,14 @@ def stream_names(trace: Trace, used: Ints) -> list[str]:
 
 def _sm_time(trace: Trace) -> Floats:
     """For each stream, its kernels' time weighted by the share of the SMs they held. NaN if unknown."""
-    stream, lasting = ints(trace.work, "stream"), times(trace.work)
-    device = ints(trace.streams, "device")[stream]
-    computes = trace.work["kind"].isin(["kernel", "graph"]).to_numpy()
-    held = np.zeros(len(stream))
+    device, kernels, demand = device_of_work(trace), computes(trace), Occupancy(trace).demand()
+    held = np.zeros(len(device))
     for number in np.flatnonzero(np.bincount(device)):
-        rows = np.flatnonzero(computes & (device == number))
-        demand = _sm_demand(trace, rows, int(number))
-        held[rows] = demand * _unshared_time(lasting.at(rows), np.nan_to_num(demand))
-    return np.bincount(stream, held, len(trace.streams)).astype(np.float64)
-
-
-def _sm_demand(trace: Trace, rows: Ints, device_number: int) -> Floats:
-    device = trace.facts.devices[device_number]
-
-    def known(column: str) -> Floats:
-        values = trace.work[column].to_numpy()[rows]
-        return np.where(values > 0, values, np.nan)
-
-    blocks = known("grid_x") * known("grid_y") * known("grid_z")
-    threads = known("block_x") * known("block_y") * known("block_z")
-    fitting = np.fmin(
-        np.floor((device.registers_per_sm or np.nan) / (known("registers") * threads)),
-        np.floor((device.shared_bytes_per_sm or np.nan) / known("shared_bytes")),
-    )
-    filling = np.minimum(_THREADS_THAT_FILL_AN_SM / threads, np.fmin(fitting, device.blocks_per_sm or np.inf))
-    demand: Floats = np.minimum(1, blocks / ((device.sm_count or np.nan) * np.maximum(1, filling)))
-    return demand
-
-
-def _unshared_time(lasting: Intervals, demand: Floats) -> Floats:
-    """Each duration, scaled down wherever the kernels running together ask for more than all SMs."""
-    moments = np.concatenate(lasting)
-    order = np.argsort(moments, kind="stable")
-    asked = np.cumsum(np.concatenate([demand, -demand])[order])
-    clock = np.zeros(len(moments))
-    clock[order[1:]] = np.cumsum(np.diff(moments[order]) / np.maximum(1, asked[:-1]))
-    return clock[len(demand) :] - clock[: len(demand)]
+        rows = np.flatnonzero(kernels & (device == number))
+        spans = times(trace.work).at(rows)
+        (unshared,) = unshared_times(spans, np.nan_to_num(demand[rows]), spans.end)
+        held[rows] = demand[rows] * unshared
+    return np.bincount(ints(trace.work, "stream"), held, len(trace.streams)).astype(np.float64)
 
 
 def kernel_table(trace: Trace) -> pd.DataFrame:

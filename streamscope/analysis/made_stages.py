@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 from msgspec import structs
 
-from streamscope.analysis.columns import codes, ints, labels
+from streamscope.analysis.columns import (
+    ints,
+    matching,
+)
 from streamscope.analysis.ownership import MADE_COLUMN, MADE_DOMAIN
 from streamscope.trace import tables
 from streamscope.trace.intervals import Flags
+from streamscope.trace.merging import stack_text
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Ints, make_table, take, text_from_codes
 
@@ -34,13 +38,12 @@ def add_stages(trace: Trace, rules: Sequence[tuple[str, str]]) -> Trace:
 
 
 def _matches(trace: Trace, pattern: re.Pattern[str]) -> Flags:
-    def found_in(table: pd.DataFrame, column: str) -> Flags:
-        hits = [bool(text and pattern.search(text)) for text in labels(table, column)]
-        return np.array(hits, dtype=bool)[codes(table, column)]
+    def found(text: str) -> bool:
+        return bool(text and pattern.search(text))
 
-    sites = ints(trace.frames, "site")[found_in(trace.frames, "function")]
+    sites = ints(trace.frames, "site")[matching(trace.frames, "function", found)]
     by_stack = np.isin(take(trace.calls["site"], trace.work["call"]), sites)
-    return by_stack | (found_in(trace.work, "name") & _is_kernel(trace))
+    return by_stack | (matching(trace.work, "name", found) & _is_kernel(trace))
 
 
 def _is_kernel(trace: Trace) -> Flags:
@@ -64,9 +67,8 @@ def _with_ranges(trace: Trace, stage: Ints, names: list[str]) -> Trace:
     launched = np.where(call == NONE, gpu_start, take(trace.calls["start"], call))
     returned = np.where(call == NONE, gpu_start, take(trace.calls["end"], call))
 
-    rows = np.flatnonzero(
-        (stage != NONE) | _is_kernel(trace)
-    )  # another kernel ends a series; a copy does not
+    # Another kernel ends a series; a copy does not.
+    rows = np.flatnonzero((stage != NONE) | _is_kernel(trace))
     rows = rows[np.lexsort((gpu_start[rows], launched[rows], thread[rows]))]
     begins = np.append(True, (np.diff(stage[rows]) != 0) | (np.diff(thread[rows]) != 0))
     rows, begins = rows[stage[rows] != NONE], begins[stage[rows] != NONE]
@@ -99,11 +101,10 @@ def _launching_threads(trace: Trace) -> tuple[pd.DataFrame, Ints]:
 
 
 def _appended(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
-    def joined(name: str) -> "np.ndarray | pd.Categorical[str]":
-        if table[name].dtype != tables.TEXT:
-            return np.concatenate([table[name], more[name]])
-        known = labels(table, name)
-        both = np.concatenate([codes(table, name), len(known) + codes(more, name)])
-        return text_from_codes(both, known + labels(more, name))
-
-    return pd.DataFrame({name: joined(name) for name in table.columns})
+    columns = {name: [table[name], more[name]] for name in table.columns}
+    return pd.DataFrame(
+        {
+            name: stack_text(both) if both[0].dtype == tables.TEXT else np.concatenate(both)
+            for name, both in columns.items()
+        }
+    )

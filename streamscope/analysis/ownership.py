@@ -1,11 +1,14 @@
 """Which ranges own which GPU work, and so how long each range lasts."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
-from streamscope.analysis.columns import codes, ints, labels, times
+from streamscope.analysis.columns import (
+    ints,
+    matching,
+    times,
+)
 from streamscope.trace import intervals
 from streamscope.trace.intervals import Flags, Intervals
 from streamscope.trace.model import Trace
@@ -33,14 +36,9 @@ def is_stage(trace: Trace) -> Flags:
 
     A framework's automatic ranges cover scraps of a run, so they count only beside the program's own.
     """
-    own = ~_matching(trace, "domain", _LIBRARY_DOMAIN.fullmatch)
-    chosen = own & (~_matching(trace, "name", _AUTOMATIC_NAME.match) | is_made(trace))
+    own = ~matching(trace.ranges, "domain", _LIBRARY_DOMAIN.fullmatch)
+    chosen = own & (~matching(trace.ranges, "name", _AUTOMATIC_NAME.match) | is_made(trace))
     return own if (chosen & ~is_made(trace)).any() else chosen
-
-
-def _matching(trace: Trace, column: str, match: Callable[[str], object]) -> Flags:
-    found = [bool(match(text)) for text in labels(trace.ranges, column)]
-    return np.array(found, dtype=bool)[codes(trace.ranges, column)]
 
 
 def is_made(trace: Trace) -> Flags:

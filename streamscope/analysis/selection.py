@@ -1,20 +1,22 @@
 """What --within, --stage and --hide ask for, and the trace that results."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 from msgspec import structs
 
-from streamscope.analysis.columns import ints, times
+from streamscope.analysis.columns import ints, process_of, times
 from streamscope.analysis.made_stages import add_stages
 from streamscope.analysis.ownership import MADE_COLUMN, is_made, range_times
 from streamscope.errors import StreamscopeError
 from streamscope.trace.intervals import Flags, Intervals, covering
 from streamscope.trace.model import Recording, Trace
-from streamscope.trace.tables import NONE, TEXT, Ints, take
+from streamscope.trace.tables import NONE, TEXT, Ints, renumbered, take
+from streamscope.trace.wording import closest_first, listed
 
 _NAMES_LISTED = 12
 
@@ -57,28 +59,43 @@ def select(trace: Trace, selection: Selection) -> Trace:
 def select_runs(recording: Recording, selection: Selection) -> list[Trace]:
     """`select` for each run, with errors that name the file."""
     selected = []
-    for number, run in enumerate(recording.runs, 1):
-        try:
+    for number, run in enumerate(recording.runs):
+        with naming_run(recording, number):
             selected.append(select(run, selection))
-        except StreamscopeError as error:
-            where = (recording.label or "recording") + (f", run {number}" if number > 1 else "")
-            raise StreamscopeError(f"{where}: {error}") from None
     return selected
 
 
-def _narrow(trace: Trace, name: str) -> Trace:
+@contextmanager
+def naming_run(recording: Recording, number: int) -> Iterator[None]:
+    """Puts the file, and the run unless it is the first, in front of an error."""
+    try:
+        yield
+    except StreamscopeError as error:
+        where = (recording.label or "recording") + (f", run {number + 1}" if number else "")
+        raise StreamscopeError(f"{where}: {error}") from None
+
+
+def ranges_named(trace: Trace, name: str) -> Flags:
     chosen = (trace.ranges["name"] == name).to_numpy()
     if not chosen.any():
         raise StreamscopeError(f"no range is named {name!r}; {_known_ranges(trace, name)}")
-    process_of = ints(trace.threads, "process")
-    process, host = process_of[ints(trace.ranges, "thread")], times(trace.ranges)
+    return chosen
 
-    def window_end(table: pd.DataFrame) -> Ints:
-        own = process_of[ints(table, "thread")]
-        return covering(process[chosen], host.at(chosen), own, ints(table, "start"))
 
-    calls = window_end(trace.calls) != NONE
-    ranges = chosen | ((host.end <= window_end(trace.ranges)) & ~is_made(trace))
+def open_until(trace: Trace, ranges: Flags, table: pd.DataFrame) -> Ints:
+    """For each call or range that begins while one of `ranges` is open in its process, when they close.
+
+    NONE for the others.
+    """
+    opened_in, spans = process_of(trace, trace.ranges)[ranges], times(trace.ranges).at(ranges)
+    return covering(opened_in, spans, process_of(trace, table), ints(table, "start"))
+
+
+def _narrow(trace: Trace, name: str) -> Trace:
+    chosen = ranges_named(trace, name)
+    calls = open_until(trace, chosen, trace.calls) != NONE
+    nested = ints(trace.ranges, "end") <= open_until(trace, chosen, trace.ranges)
+    ranges = chosen | (nested & ~is_made(trace))
     if (chosen & is_made(trace)).any():
         work = take(chosen, trace.work[MADE_COLUMN]) == 1
     else:
@@ -106,8 +123,7 @@ def _kept(table: pd.DataFrame, rows: Flags, **kept_targets: Flags) -> pd.DataFra
     kept = table[rows].reset_index(drop=True)
     for name in kept.columns:
         if name in kept_targets:
-            renumbered = np.where(kept_targets[name], np.cumsum(kept_targets[name]) - 1, NONE)
-            kept[name] = take(renumbered, kept[name]).astype(np.int32)
+            kept[name] = take(renumbered(kept_targets[name]), kept[name]).astype(np.int32)
         elif name == "name" and kept[name].dtype == TEXT:
             kept[name] = kept[name].cat.remove_unused_categories()
     return kept
@@ -117,6 +133,4 @@ def _known_ranges(trace: Trace, wanted: str) -> str:
     names = list(trace.ranges["name"].unique())
     if not names:
         return "the trace has no ranges, so leave out --within or make one with --stage NAME=REGEX"
-    listed = list(dict.fromkeys([*get_close_matches(wanted, names), *names]))[:_NAMES_LISTED]
-    rest = f" and {len(names) - len(listed):,} more" if len(names) > len(listed) else ""
-    return f"choose from {', '.join(map(repr, listed))}{rest}"
+    return f"choose from {listed([repr(name) for name in closest_first(names, wanted)], _NAMES_LISTED)}"

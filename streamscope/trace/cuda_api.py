@@ -24,6 +24,10 @@ Role = Literal[
     "free",
     "other",
 ]
+SYNC_ROLES: tuple[Role, ...] = ("stream_sync", "event_sync", "device_sync")
+QUERY_ROLES: tuple[Role, ...] = ("stream_query", "event_query")
+COPY_ROLES: tuple[Role, ...] = ("async_copy", "blocking_copy")
+MEMORY_ROLES: tuple[Role, ...] = ("allocate", "free")
 
 _SUFFIXES = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 _VENDOR = re.compile(r"^(cuda|cu|hip)(?=[A-Z])")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from streamscope.trace.tables import NONE, Ints
+from streamscope.trace.tables import NONE, Ints, take
 
 Flags = npt.NDArray[np.bool_]
 
@@ -98,6 +98,24 @@ def inside(windows: Intervals, spans: Intervals) -> Ints:
         return np.asarray(before[last] + np.minimum(moments - begin[last], lengths[last]))
 
     return covered_by(spans.end) - covered_by(spans.start)
+
+
+def inside_by_group(group: Ints, disjoint: Intervals, window_group: Ints, windows: Intervals) -> Ints:
+    """How much of each window the intervals of its group cover. They are sorted by group and start."""
+    if not len(group):
+        return np.zeros(len(window_group), dtype=np.int64)
+    lengths = disjoint.end - disjoint.start
+    before = np.cumsum(lengths) - lengths
+    keys, since, until = ordered_keys(
+        (group, disjoint.start), (window_group, windows.start), (window_group, windows.end)
+    )
+
+    def covered_by(moment_keys: Ints, moments: Ints) -> Ints:
+        last = keys.searchsorted(moment_keys, side="right") - 1
+        begun = np.where(take(group, last) == window_group, moments - disjoint.start[last], lengths[last])
+        return np.where(last == NONE, 0, before[last] + np.minimum(begun, lengths[last]))
+
+    return covered_by(until, windows.end) - covered_by(since, windows.start)
 
 
 def slice_maxima(values: Ints, slices: Intervals) -> Ints:

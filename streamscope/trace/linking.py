@@ -1,4 +1,4 @@
-"""Turning the ids of a source into row numbers, without a loop over events."""
+"""Finding the rows that ids name, and each row's neighbours, without a loop over events."""
 
 import numpy as np
 import numpy.typing as npt
@@ -22,6 +22,27 @@ def latest_earlier(keys: Ints, gives: npt.NDArray[np.bool_], seeks: npt.NDArray[
     found = np.full(len(keys), NONE, dtype=np.int64)
     found[rows] = np.where(seeks[rows] & (keys[giver] == keys[rows]), giver, NONE)
     return found
+
+
+def stable_order(keys: Ints) -> Ints:
+    """Small keys, such as threads and streams, get NumPy's radix sort."""
+    small = len(keys) and keys.min() >= NONE and keys.max() <= np.iinfo(np.int16).max
+    return np.argsort(keys.astype(np.int16) if small else keys, kind="stable")
+
+
+def neighbours(group: Ints) -> tuple[Ints, Ints]:
+    """For each row, the previous and the next row of its group, or NONE."""
+    order = stable_order(group)
+    same = np.flatnonzero(np.diff(group[order]) == 0)
+    previous, following = np.full((2, len(group)), NONE)
+    previous[order[same + 1]], following[order[same]] = order[same], order[same + 1]
+    return previous, following
+
+
+def earliest_later(keys: Ints, gives: npt.NDArray[np.bool_], seeks: npt.NDArray[np.bool_]) -> Ints:
+    """The mirror image of `latest_earlier`."""
+    found = latest_earlier(keys[::-1], gives[::-1], seeks[::-1])[::-1]
+    return np.where(found == NONE, NONE, len(keys) - 1 - found)
 
 
 def pair_key(high: npt.ArrayLike, low: npt.ArrayLike) -> Ints:

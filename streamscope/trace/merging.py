@@ -36,7 +36,7 @@ def _stack(table: str, parts: Sequence[pd.DataFrame], renumbering: Sequence[dict
         pieces = [part[name] for part in parts]
         target = "site" if name == "site" else column.points_to
         if column.dtype == TEXT:
-            columns[name] = _stack_text(pieces)
+            columns[name] = stack_text(pieces)
         elif target:
             moved = [take(rows[target], piece) for piece, rows in zip(pieces, renumbering, strict=True)]
             columns[name] = np.concatenate(moved)
@@ -45,7 +45,7 @@ def _stack(table: str, parts: Sequence[pd.DataFrame], renumbering: Sequence[dict
     return make_table(SCHEMAS[table], **columns)
 
 
-def _stack_text(pieces: Sequence["pd.Series[Any]"]) -> "pd.Categorical[str]":
+def stack_text(pieces: Sequence["pd.Series[Any]"]) -> "pd.Categorical[str]":
     codes: list[Ints] = []
     labels: list[str] = []
     for piece in pieces:

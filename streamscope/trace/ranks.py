@@ -9,7 +9,7 @@ from msgspec import structs
 from streamscope.trace.facts import Facts
 from streamscope.trace.intervals import Flags
 from streamscope.trace.model import Trace
-from streamscope.trace.tables import NONE, SCHEMAS, make_table, take
+from streamscope.trace.tables import NONE, SCHEMAS, make_table, renumbered, take
 
 
 def process_ranks(facts: Facts) -> list[int | None]:
@@ -82,6 +82,5 @@ def _rows(trace: Trace, name: str, kept: dict[str, Flags]) -> pd.DataFrame:
     columns = {column: table[column] for column in SCHEMAS[name]}
     for column, meaning in SCHEMAS[name].items():
         if meaning.points_to in kept:
-            target = kept[meaning.points_to]
-            columns[column] = take(np.where(target, np.cumsum(target) - 1, NONE), table[column])
+            columns[column] = take(renumbered(kept[meaning.points_to]), table[column])
     return make_table(SCHEMAS[name], **columns)

@@ -1,7 +1,7 @@
 """Which frame of a call site's stack to show: the first that the user wrote."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -54,14 +54,17 @@ class Frame(NamedTuple):
         return self.function or "unknown"
 
 
+def stacks(frames: pd.DataFrame) -> Iterator[tuple[int, list[Frame]]]:
+    """Each site with its frames, innermost first."""
+    rows = zip(*(frames[column].tolist() for column in ("site", *Frame._fields)), strict=True)
+    for site, stack in groupby(rows, key=lambda row: row[0]):
+        yield site, [Frame(*row[1:]) for row in stack]
+
+
 def shown_frames(frames: pd.DataFrame, hide: Sequence[str] = ()) -> dict[int, Frame]:
     """The frame to show for each site. `hide` holds regular expressions for functions, files and modules."""
     patterns = [re.compile(pattern) for pattern in hide]
-    rows = zip(*(frames[column].tolist() for column in ("site", *Frame._fields)), strict=True)
-    return {
-        site: _shown([Frame(*row[1:]) for row in stack], patterns)
-        for site, stack in groupby(rows, key=lambda row: row[0])
-    }
+    return {site: _shown(stack, patterns) for site, stack in stacks(frames)}
 
 
 def is_at(frame: Frame, wanted: str) -> bool:

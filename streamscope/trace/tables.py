@@ -17,6 +17,7 @@ NONE = -1
 TEXT = "category"
 
 Ints = npt.NDArray[np.int64]
+Floats = npt.NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -171,3 +172,8 @@ def _text_column(values: Any, rows: int, choices: tuple[str, ...]) -> "pd.Catego
 def take(values: npt.ArrayLike, rows: npt.ArrayLike) -> Ints:
     """values[rows] for an integer column, with NONE wherever the row is NONE."""
     return np.append(np.asarray(values, dtype=np.int64), NONE)[np.asarray(rows, dtype=np.intp)]
+
+
+def renumbered(kept: npt.NDArray[np.bool_]) -> Ints:
+    """Each row's number once only the kept rows remain, or NONE."""
+    return np.where(kept, np.cumsum(kept) - 1, NONE)

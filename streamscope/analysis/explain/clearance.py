@@ -9,19 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamscope.analysis.columns import codes, ints, labels
+from streamscope.analysis.columns import (
+    codes,
+    has_role,
+    ints,
+    labels,
+)
 from streamscope.analysis.explain.result import Clearance, Diagnosis, Finding, JudgedSync, Standing
 from streamscope.analysis.explain.suspects import groups
-from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.changes import NO_ROWS, Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.safety import Safety, SyncSite
-from streamscope.trace.cuda_api import role_of
+from streamscope.trace.cuda_api import SYNC_ROLES, role_of
 from streamscope.trace.sites import Frame, shown_frames
 from streamscope.trace.tables import NONE, Ints
 
-_SYNC_ROLES = ("stream_sync", "event_sync", "device_sync")
 _GRAVEST_FIRST = ("keep", "unknown", "removable")
-_NO_ROWS = np.empty(0, dtype=np.int64)
 
 
 class _Key(NamedTuple):
@@ -62,12 +65,12 @@ def with_clearance(
         if found.replayed_ns is None:
             return None
         changes = (
-            (model, np.concatenate([_NO_ROWS, *(syncs[key].calls for key in keys if key in syncs)]))
+            (model, np.concatenate([NO_ROWS, *(syncs[key].calls for key in keys if key in syncs)]))
             for model, syncs in runs
         )
         return found.replayed_ns - round(median(m.replay(Change(remove=rows)).time_ns for m, rows in changes))
 
-    calls = {key: own_syncs[key].calls if key in own_syncs else _NO_ROWS for key in everywhere}
+    calls = {key: own_syncs[key].calls if key in own_syncs else NO_ROWS for key in everywhere}
     judged = {}
     for rank, key in enumerate(
         sorted(calls, key=lambda key: (-own.blocked_ns[calls[key]].sum(), -len(calls[key])))
@@ -95,8 +98,7 @@ def _syncs(model: Model) -> dict[_Key, _Syncs]:
     """Sites are those that `check` shows, which --hide does not move."""
     calls, shown = model.trace.calls, shown_frames(model.trace.frames)
     names, name, site = labels(calls, "name"), codes(calls, "name"), ints(calls, "site")
-    is_sync = np.array([role_of(api) in _SYNC_ROLES for api in names], dtype=bool)[name]
-    rows = np.flatnonzero(is_sync & model.in_scope)
+    rows = np.flatnonzero(has_role(model.trace, *SYNC_ROLES) & model.in_scope)
     parts = defaultdict[_Key, list[_Syncs]](list)
     for alike in groups(rows, name[rows], site[rows]):
         api, frame = names[name[alike[0]]], shown.get(int(site[alike[0]]))

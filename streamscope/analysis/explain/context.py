@@ -7,12 +7,20 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from streamscope.analysis.columns import codes, ints, labels, times
+from streamscope.analysis.columns import (
+    codes,
+    computes,
+    has_role,
+    ints,
+    labels,
+    matching,
+    times,
+)
 from streamscope.analysis.explain.activities import Activity, activities, with_trimming
 from streamscope.analysis.explain.places import Places
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.selection import Selection, select
-from streamscope.trace.cuda_api import Role, role_of
+from streamscope.trace.cuda_api import COPY_ROLES, SYNC_ROLES
 from streamscope.trace.intervals import Flags, Intervals, ordered_keys, union
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Ints, take
@@ -32,9 +40,9 @@ class Context:
         self.activity = activities(trace)
         self.cause_of_call = with_trimming(trace, self.activity)
         self.launch_of_work = ints(trace.work, "call")
-        self.is_kernel: Flags = trace.work["kind"].isin(["kernel", "graph"]).to_numpy()
-        self.is_copy = self.has_role("async_copy", "blocking_copy")
-        self.is_sync = self.has_role("stream_sync", "event_sync", "device_sync")
+        self.is_kernel = computes(trace)
+        self.is_copy = has_role(trace, *COPY_ROLES)
+        self.is_sync = has_role(trace, *SYNC_ROLES)
         self.can_hold_up: Flags = model.waits | self.is_sync | (self.activity <= Activity.PAGEABLE_COPY)
 
     def apis_of(self, calls: Ints) -> tuple[str, ...]:
@@ -42,11 +50,8 @@ class Context:
         ordered = self.api[calls[np.argsort(self.calls.start[calls], kind="stable")]]
         return tuple(self.api_names[code] for code in pd.unique(ordered))
 
-    def has_role(self, *roles: Role) -> Flags:
-        return np.array([role_of(name) in roles for name in self.api_names], dtype=bool)[self.api]
-
     def has_api(self, names: Sequence[str]) -> Flags:
-        return np.array([name in names for name in self.api_names], dtype=bool)[self.api]
+        return matching(self.trace.calls, "name", names.__contains__)
 
     @cached_property
     def staged(self) -> Trace:

@@ -5,7 +5,12 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from streamscope.analysis.columns import codes, ints, labels
+from streamscope.analysis.columns import (
+    codes,
+    has_role,
+    ints,
+    labels,
+)
 from streamscope.analysis.explain.advice import Library, Pattern, advice_for, library_of
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.places import innermost_stages
@@ -60,7 +65,7 @@ def _commonest(values: Ints) -> int:
 def _naming_calls(context: Context, suspect: Suspect) -> Ints:
     """An allocation rather than its free, and of a copy and its sync the one that the kind names."""
     calls = suspect.calls
-    preferred = {"allocation": context.has_role("allocate"), "pageable_copy": context.is_copy}
+    preferred = {"allocation": has_role(context.trace, "allocate"), "pageable_copy": context.is_copy}
     if (leading := preferred.get(suspect.kind, context.is_sync)[calls]).any():
         calls = calls[leading]
     return cast(Ints, calls[context.api[calls] == _commonest(context.api[calls])])

@@ -15,10 +15,11 @@ from streamscope.analysis.explain.result import Diagnosis, Finding, Together
 from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
 from streamscope.analysis.ownership import is_stage
-from streamscope.analysis.replay.model import Model, obstacle
+from streamscope.analysis.replay.model import Model
+from streamscope.analysis.replay.obstacles import obstacle
 from streamscope.analysis.replay.request import Request, resolve
 from streamscope.analysis.safety import Safety
-from streamscope.analysis.selection import Selection
+from streamscope.analysis.selection import Selection, naming_run
 from streamscope.errors import StreamscopeError
 from streamscope.trace.intervals import inside
 from streamscope.trace.model import Recording, warnings_of_runs
@@ -73,11 +74,8 @@ def _models(recording: Recording, selection: Selection) -> dict[int, Model]:
     numbers = ((np.arange(count) + 0.5) * len(recording.runs) / count).astype(int).tolist()
     models = {}
     for number in numbers:
-        try:
+        with naming_run(recording, number):
             models[number] = Model(recording.runs[number], selection.within)
-        except StreamscopeError as error:
-            where = (recording.label or "recording") + (f", run {number + 1}" if number else "")
-            raise StreamscopeError(f"{where}: {error}") from None
     return models
 
 

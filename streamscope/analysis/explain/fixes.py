@@ -8,14 +8,12 @@ import numpy as np
 
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.suspects import Suspect, holds_one_value
-from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.changes import NO_ROWS, Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.request import Request, resolve
 from streamscope.errors import StreamscopeError
 from streamscope.trace.intervals import Flags
 from streamscope.trace.tables import NONE, Ints
-
-_NO_ROWS = np.empty(0, dtype=np.int64)
 
 
 def own_change(context: Context, suspect: Suspect) -> Change:
@@ -69,7 +67,7 @@ def resolved(model: Model, requests: Sequence[Request]) -> Change:
 
 def joined_changes(changes: Sequence[Change]) -> Change:
     def rows(part: str) -> Ints:
-        return np.concatenate([_NO_ROWS, *(getattr(change, part) for change in changes)])
+        return np.concatenate([NO_ROWS, *(getattr(change, part) for change in changes)])
 
     return Change(remove=rows("remove"), no_wait=rows("no_wait"), no_default_stream=rows("no_default_stream"))
 

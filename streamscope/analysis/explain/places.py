@@ -10,7 +10,7 @@ from streamscope.analysis.columns import codes, ints, times
 from streamscope.analysis.ownership import is_stage
 from streamscope.trace.intervals import Intervals, enclosing
 from streamscope.trace.model import Trace
-from streamscope.trace.sites import Frame, shown_frames
+from streamscope.trace.sites import Frame, shown_frames, stacks
 from streamscope.trace.tables import NONE, Ints, take
 
 
@@ -20,13 +20,12 @@ class Places:
     def __init__(self, trace: Trace, hide: Sequence[str]) -> None:
         self._site = ints(trace.calls, "site")
         self._shown = shown_frames(trace.frames, hide)
-        self._stacks = defaultdict[int, list[Frame]](list)
+        self._stacks = dict(stacks(trace.frames))
         self._sites_with = defaultdict[str, set[int]](set)
-        columns = (trace.frames[column].tolist() for column in ("site", *Frame._fields))
-        for site, *fields in zip(*columns, strict=True):
-            self._stacks[site].append(frame := Frame(*fields))
-            for name in (frame.label, frame.function):
-                self._sites_with[name].add(site)
+        for site, stack in self._stacks.items():
+            for frame in stack:
+                self._sites_with[frame.label].add(site)
+                self._sites_with[frame.function].add(site)
         place, _ = pd.factorize(np.array([frame.label for frame in self._shown.values()], dtype=object))
         self.of_call: Ints = take(
             place, pd.Index(list(self._shown), dtype=np.int64).get_indexer(pd.Index(self._site))

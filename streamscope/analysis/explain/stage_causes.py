@@ -5,11 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from streamscope.analysis.columns import codes, labels, times
-from streamscope.analysis.explain.activities import Activity, activities, time_inside, with_trimming
+from streamscope.analysis.columns import (
+    codes,
+    computes,
+    labels,
+    times,
+)
+from streamscope.analysis.explain.activities import Activity, activities, with_trimming
 from streamscope.analysis.ownership import Ownership, is_stage
 from streamscope.analysis.selection import Selection, select_runs
-from streamscope.trace.intervals import Intervals, covered_by_group, sum_by_group, union, union_by_group
+from streamscope.trace.intervals import (
+    Intervals,
+    covered_by_group,
+    inside,
+    sum_by_group,
+    union,
+    union_by_group,
+)
 from streamscope.trace.measurements import Measurements, Metric
 from streamscope.trace.model import Recording, Trace
 from streamscope.trace.tables import NONE, Ints
@@ -46,13 +58,12 @@ def stage_causes(trace: Trace) -> pd.DataFrame:
     (group, windows), (owner, work) = _windows_and_work(trace, total=len(names) - 1)
 
     def by_stage(disjoint: Intervals) -> Ints:
-        inside = time_inside(np.zeros_like(disjoint.start), disjoint, np.zeros_like(group), windows)
-        return sum_by_group(group, inside, len(names))
+        return sum_by_group(group, inside(disjoint, windows), len(names))
 
     own = times(trace.work).at(work)
-    computes = trace.work["kind"].isin(["kernel", "graph"]).to_numpy()[work]
+    kernels = computes(trace)[work]
     kernel, copy = (
-        sum_by_group(owner, (own.end - own.start) * part, len(names)) for part in (computes, ~computes)
+        sum_by_group(owner, (own.end - own.start) * part, len(names)) for part in (kernels, ~kernels)
     )
     own_busy, covered = covered_by_group(owner, own, len(names)), union(times(trace.work))
     explained = by_stage(covered)

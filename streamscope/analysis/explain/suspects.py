@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from streamscope.analysis.columns import ints
-from streamscope.analysis.explain.activities import Activity, named
+from streamscope.analysis.columns import has_role, ints, matching, process_of
+from streamscope.analysis.explain.activities import Activity
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.result import Kind
+from streamscope.trace.cuda_api import QUERY_ROLES
 from streamscope.trace.tables import NONE, Ints, take
 
 POOLED = re.compile(r"\w+Async")
@@ -49,7 +50,7 @@ def _waits_and_copies(context: Context) -> Iterator[Suspect]:
     model, work = context.model, context.trace.work
     is_sync, is_copy = context.is_sync, context.is_copy
     pageable = context.activity == Activity.PAGEABLE_COPY
-    polled = context.has_role("stream_query", "event_query") & model.waits & (model.blocked_ns > 0)
+    polled = has_role(context.trace, *QUERY_ROLES) & model.waits & (model.blocked_ns > 0)
     chosen = model.in_scope & (is_sync | polled | (is_copy & model.waits))
     place = context.places.of_call
 
@@ -95,12 +96,13 @@ def _allocations(context: Context) -> Iterator[Suspect]:
     chosen = context.model.in_scope & (context.activity == Activity.ALLOCATION)
     if not chosen.any():
         return
-    family = named(trace, POOLED) + 2 * named(trace, PINNED).astype(np.int64)
+    pooled, pinned = (matching(trace.calls, "name", pattern.fullmatch) for pattern in (POOLED, PINNED))
+    family = pooled + 2 * pinned.astype(np.int64)
     key = 4 * (context.places.of_call + 1) + family
-    is_free = context.has_role("free")
+    is_free = has_role(trace, "free")
     frees = np.flatnonzero(chosen & is_free)
     # Where the trace does not say what a free frees, it is taken to be the latest allocation of its kind.
-    lane = 4 * ints(trace.threads, "process")[context.thread] + family
+    lane = 4 * process_of(trace, trace.calls) + family
     latest = context.neighbour(frees, np.flatnonzero(chosen & ~is_free), lane)
     stated = ints(trace.calls, "refers_to")[frees]
     origin = np.where(stated == NONE, latest, np.where(chosen[stated], stated, NONE))

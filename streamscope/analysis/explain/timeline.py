@@ -1,17 +1,26 @@
 """Where the time goes: along the critical path, on idle streams, and in waits."""
 
+from typing import get_args
+
 import numpy as np
 import pandas as pd
 
-from streamscope.analysis.columns import ints, times
-from streamscope.analysis.explain.activities import Activity, time_inside
+from streamscope.analysis.columns import ints
+from streamscope.analysis.explain.activities import Activity
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.result import Limit
-from streamscope.analysis.gpu_time import stream_names
+from streamscope.analysis.gpu_time import stream_names, streams_by_first_use
 from streamscope.analysis.ownership import is_stage
 from streamscope.analysis.replay.graph import Cause
 from streamscope.analysis.replay.outcome import Replay
-from streamscope.trace.intervals import Intervals, expand, inside, sum_by_group, union_by_group
+from streamscope.trace.intervals import (
+    Intervals,
+    expand,
+    inside,
+    inside_by_group,
+    sum_by_group,
+    union_by_group,
+)
 from streamscope.trace.tables import NONE, Ints, take, text_from_codes
 
 _PATH_CAUSES = (*(activity.cause for activity in Activity), "kernel", "copy", "host")
@@ -57,12 +66,11 @@ def critical_path(context: Context, replay: Replay) -> pd.DataFrame:
 def limit_of(context: Context, replay: Replay) -> Limit | None:
     """The largest part of the critical path, start-up aside."""
     path = critical_path(context, replay)
-    sums = dict.fromkeys(("gpu", "host", "launch", "copy"), 0)
+    sums: dict[Limit, int] = dict.fromkeys(get_args(Limit), 0)
     for cause, ns in path.groupby("cause", observed=True)["time_ns"].sum().items():
         if cause != "startup":
             sums[_LIMITS.get(str(cause), "host")] += ns
-    limits: list[Limit] = ["gpu", "host", "launch", "copy"]
-    return max(limits, key=sums.__getitem__) if any(sums.values()) else None
+    return max(sums, key=sums.__getitem__) if any(sums.values()) else None
 
 
 def _through_joins(context: Context, points: Ints) -> tuple[Ints, Ints]:
@@ -109,7 +117,7 @@ def idle_streams(context: Context) -> pd.DataFrame:
     for activity in Activity:
         rows = np.flatnonzero(context.cause_of_call == activity)
         doing = _clipped(*union_by_group(context.thread[rows], replay.calls.at(rows)), windows)
-        causes[activity.cause] = by_stream(time_inside(*doing, thread, unlaunched))
+        causes[activity.cause] = by_stream(inside_by_group(*doing, thread, unlaunched))
     causes["host"] = (by_stream(inside(windows, unlaunched)) - sum(causes.values())).clip(min=0)
     queued = inside(windows, Intervals(launched, gaps.end))
     _, held_by = _through_joins(context, model.graph.points.work_start(work))
@@ -138,11 +146,5 @@ def _clipped(group: Ints, spans: Intervals, windows: Intervals) -> tuple[Ints, I
 def _named(context: Context, table: pd.DataFrame) -> pd.DataFrame:
     """The streams with work in scope, in order of first use, as in `summary`."""
     trace, call = context.trace, context.launch_of_work
-    work = np.flatnonzero((take(context.model.in_scope, call) == 1) | (context.within is None))
-    at = np.where(call[work] == NONE, times(trace.work).start[work], take(context.calls.start, call[work]))
-    first = pd.Series(at).groupby(ints(trace.work, "stream")[work]).min()
-    used = first.index.to_numpy()
-    used = used[
-        np.lexsort((first, ints(trace.streams, "device")[used], ints(trace.streams, "process")[used]))
-    ]
+    used = streams_by_first_use(trace, (take(context.model.in_scope, call) == 1) | (context.within is None))
     return table.iloc[used].set_axis(pd.Index(stream_names(trace, used), dtype=object, name="stream"))

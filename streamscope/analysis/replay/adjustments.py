@@ -10,9 +10,9 @@ from streamscope.analysis.replay.graph import DROPPED, ORIGIN, Cause, Graph, Row
 from streamscope.analysis.replay.hardware import UNLIMITED, Outlook, pinned_times
 from streamscope.analysis.replay.latencies import Latencies
 from streamscope.analysis.replay.program import Program
-from streamscope.analysis.replay.schedule import Floats, Load
+from streamscope.analysis.replay.schedule import Load
 from streamscope.trace.intervals import Flags
-from streamscope.trace.tables import NONE, Ints
+from streamscope.trace.tables import NONE, Floats, Ints
 
 # Host code that serves only a wait, such as Python's way to and from .item(), goes with it.
 _VANISHING_NS = 50_000

@@ -4,19 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamscope.analysis.replay.schedule import Floats
-from streamscope.trace.tables import Ints
+from streamscope.trace.tables import Floats, Ints
 
-
-def _no_rows() -> Ints:
-    return np.empty(0, np.int64)
+NO_ROWS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
     """Rows are those of `trace.calls`."""
 
-    remove: Ints = field(default_factory=_no_rows)  # gone, with their cost, wait and GPU work
-    no_wait: Ints = field(default_factory=_no_rows)
-    no_default_stream: Ints = field(default_factory=_no_rows)
+    remove: Ints = field(default_factory=NO_ROWS.copy)  # gone, with their cost, wait and GPU work
+    no_wait: Ints = field(default_factory=NO_ROWS.copy)
+    no_default_stream: Ints = field(default_factory=NO_ROWS.copy)
     scale: Floats | None = None  # a factor for the duration of each row of `trace.work`

@@ -11,9 +11,9 @@ from streamscope.analysis.replay import families
 from streamscope.analysis.replay.graph import DROPPED, Cause, Graph, Trust
 from streamscope.analysis.replay.hardware import Hardware
 from streamscope.analysis.replay.program import Program
-from streamscope.analysis.replay.schedule import Floats
+from streamscope.trace.cuda_api import SYNC_ROLES
 from streamscope.trace.intervals import Flags
-from streamscope.trace.tables import NONE, Ints
+from streamscope.trace.tables import NONE, Floats, Ints
 
 # Used only where the trace has no example. These are round figures for recent data-centre GPUs.
 _BACK_TO_BACK_NS = 1_000
@@ -52,7 +52,7 @@ class Latencies:
         """For each call that may have returned pool memory to the system, the cudaFreeAsync behind that."""
         program = self._program
         frees = program.having("free") & program.named("FreeAsync")
-        syncs = program.having("stream_sync", "event_sync", "device_sync")
+        syncs = program.having(*SYNC_ROLES)
         free = program.latest(program.process, frees, syncs)
         if not frees.any():
             return free

@@ -3,11 +3,10 @@
 import numpy as np
 
 from streamscope.analysis.replay.graph import Cause, Graph
-from streamscope.analysis.replay.program import earliest_later
 from streamscope.analysis.replay.schedule import linked
 from streamscope.analysis.replay.streams import Queues
 from streamscope.trace.intervals import Flags
-from streamscope.trace.linking import latest_earlier
+from streamscope.trace.linking import earliest_later, latest_earlier
 from streamscope.trace.tables import NONE, Ints, take
 
 

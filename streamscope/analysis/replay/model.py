@@ -12,12 +12,12 @@ from streamscope.analysis.replay.dependencies import Dependencies
 from streamscope.analysis.replay.graph import DROPPED, Cause, Trust
 from streamscope.analysis.replay.hardware import Outlook
 from streamscope.analysis.replay.latencies import Latencies
+from streamscope.analysis.replay.obstacles import check_replayable
 from streamscope.analysis.replay.outcome import Replay
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import schedule
 from streamscope.analysis.replay.scope import Scope
-from streamscope.errors import StreamscopeError
-from streamscope.trace.intervals import Flags, Intervals, covered_twice, inside, sum_by_group
+from streamscope.trace.intervals import Flags, Intervals, inside, sum_by_group
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Ints
 
@@ -26,7 +26,7 @@ class Model:
     """Takes a whole trace: work from before `within` still delays what happens inside it."""
 
     def __init__(self, trace: Trace, within: str | None = None) -> None:
-        _check_replayable(trace)
+        check_replayable(trace)
         self.trace = trace
         self._scope = Scope(trace, within)
         self.in_scope = self._scope.calls
@@ -34,12 +34,8 @@ class Model:
         self.measured_ns = self._windows.length
         program = Program(trace)
         found = Dependencies(program)
-        self.graph, self.waits, self.polls, self.barriers = (
-            found.graph,
-            found.waits,
-            found.polls,
-            found.barriers,
-        )
+        self.graph, self.waits = found.graph, found.waits
+        self.polls, self.barriers = found.polls, found.barriers
         self._legacy = found.legacy
         self._latencies = Latencies(self.graph, program)
         self._adjustments = Adjustments(self.graph, program, self._latencies, self.waits)
@@ -103,33 +99,3 @@ class Model:
         """For each cudaFreeAsync, the time that later syncs spent giving its memory back to the system."""
         trim, free = self._latencies.trim_of_sync, self._latencies.free_of_sync
         return sum_by_group(free[trim > 0], trim[trim > 0], len(trim))
-
-
-def _check_replayable(trace: Trace) -> None:
-    if trace.facts.mode == "light":
-        raise StreamscopeError("a light recording has no calls or GPU work to replay; record without --light")
-    if not len(trace.work):
-        raise StreamscopeError("has no GPU work to replay; record a program that runs kernels or copies")
-    if (trace.work["call"] == NONE).all():
-        raise StreamscopeError("links no GPU work to an API call, so nothing can be replayed; trace both")
-
-
-def obstacle(trace: Trace) -> str | None:
-    """Why the model does not apply to this run, if it does not."""
-    counters = trace.counters
-    video = counters["name"].isin(["enc", "dec", "jpg", "ofa", "enc_sessions"]) & (counters["value"] > 0)
-    if video.any():
-        return "video engines were active, and the model has none"
-    if trace.facts.gpu_shared or _processes_take_turns(trace):
-        return "processes shared a GPU, and the model has no time-slicing"
-    return None
-
-
-def _processes_take_turns(trace: Trace) -> bool:
-    """Whether two processes had work on one device during the same stretch of the run."""
-    if len(trace.facts.processes) < 2:
-        return False
-    stream = ints(trace.work, "stream")
-    users = [ints(trace.streams, column)[stream] for column in ("device", "process")]
-    spans = trace.work.groupby(users).agg({"start": "min", "end": "max"})
-    return any(covered_twice(times(on_device)) for _, on_device in spans.groupby(level=0))

@@ -10,7 +10,7 @@ from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.outcome import Replay
 from streamscope.trace.model import Trace
-from streamscope.trace.tables import NONE, take
+from streamscope.trace.tables import renumbered, take
 
 PREDICTED_WARNING = "this trace is predicted by whatif, not recorded"
 
@@ -19,7 +19,7 @@ def predicted_trace(model: Model, change: Change, replay: Replay) -> Trace:
     """What the model does not predict is left out: counters, wall time and the run's own metrics."""
     trace, kept = model.trace, ~model.polls
     kept[model.effective(change).remove] = False
-    row = np.where(kept, np.cumsum(kept) - 1, NONE)
+    row = renumbered(kept)
     launch = ints(trace.work, "call")
     work = trace.work.assign(**replay.work._asdict(), call=take(row, launch).astype(np.int32))
     refers_to = take(row, trace.calls["refers_to"]).astype(np.int32)

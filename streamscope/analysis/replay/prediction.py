@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.hardware import Outlook
-from streamscope.analysis.replay.model import Model, obstacle
+from streamscope.analysis.replay.model import Model
+from streamscope.analysis.replay.obstacles import obstacle
 from streamscope.analysis.replay.predicted_trace import predicted_trace
 from streamscope.analysis.replay.request import Request, resolve
+from streamscope.analysis.selection import naming_run
 from streamscope.errors import StreamscopeError
 from streamscope.trace.model import Recording, Trace, warnings_of_runs
 
@@ -66,13 +68,11 @@ def predict(recording: Recording, within: str | None, request: Request) -> Predi
     label = recording.label or "recording"
     reason = next(filter(None, map(obstacle, recording.runs)), None)
     measured, times, warnings, traces = [], [], [], []
-    for number, run in enumerate(recording.runs, 1):
-        try:
+    for number, run in enumerate(recording.runs):
+        with naming_run(recording, number):
             model = Model(run, within)
             change, unmatched = resolve(model, request)
             times.append(_Times() if reason else _times(model, change))
-        except StreamscopeError as error:
-            raise StreamscopeError(f"{label}{f', run {number}' if number > 1 else ''}: {error}") from None
         measured.append(model.measured_ns)
         warnings.append([*run.facts.warnings, *unmatched, *([] if reason else _doubts(model))])
         traces.append(partial(_trace, run, within, change))

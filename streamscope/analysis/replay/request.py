@@ -3,20 +3,25 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import numpy as np
 
-from streamscope.analysis.columns import codes, ints, labels
+from streamscope.analysis.columns import (
+    codes,
+    has_role,
+    ints,
+    labels,
+    matching,
+)
 from streamscope.analysis.replay.changes import Change
 from streamscope.analysis.replay.model import Model
-from streamscope.analysis.replay.schedule import Floats
 from streamscope.errors import StreamscopeError
-from streamscope.trace.cuda_api import plain_name, roles
+from streamscope.trace.cuda_api import COPY_ROLES, plain_name
 from streamscope.trace.intervals import Flags
 from streamscope.trace.model import Trace
-from streamscope.trace.sites import Frame, is_at, is_called, shown_frames
-from streamscope.trace.tables import NONE
+from streamscope.trace.sites import is_at, is_called, shown_frames, stacks
+from streamscope.trace.tables import NONE, Floats
+from streamscope.trace.wording import closest_first, listed
 
 _NAMES_LISTED = 10
 _LARGEST_FACTOR = 10_000
@@ -51,7 +56,7 @@ def resolve(model: Model, request: Request) -> tuple[Change, list[str]]:
         allowed = allowed & np.any([_made_at(trace, site, allowed) for site in request.at], axis=0)
     remove = _calls_named(trace, "--remove", request.remove, allowed, warnings)
     can_wait = allowed & (model.waits | model.polls)
-    copies = allowed & roles(trace.calls).isin(["async_copy", "blocking_copy"]).to_numpy()
+    copies = allowed & has_role(trace, *COPY_ROLES)
     no_wait = _calls_named(trace, "--no-wait", request.no_wait, can_wait | copies, warnings) & can_wait
     if request.no_wait and not no_wait.any():
         warnings.append(f"--no-wait {','.join(request.no_wait)} changes nothing: none of these calls waits")
@@ -65,11 +70,9 @@ def resolve(model: Model, request: Request) -> tuple[Change, list[str]]:
     return Change(np.flatnonzero(remove), np.flatnonzero(no_wait), np.flatnonzero(barriers), scale), warnings
 
 
-def _listed(names: Iterable[str], wanted: str) -> str:
-    known = list(dict.fromkeys(names))
-    listed = list(dict.fromkeys([*get_close_matches(wanted, known), *known]))[:_NAMES_LISTED]
-    rest = f" and {len(known) - len(listed):,} more" if len(known) > len(listed) else ""
-    return f"choose from {', '.join(listed)}{rest}" if listed else "there is none to choose from"
+def _choices(names: Iterable[str], wanted: str) -> str:
+    known = closest_first(names, wanted)
+    return f"choose from {listed(known, _NAMES_LISTED)}" if known else "there is none to choose from"
 
 
 def _calls_named(trace: Trace, flag: str, apis: tuple[str, ...], among: Flags, warnings: list[str]) -> Flags:
@@ -82,23 +85,22 @@ def _calls_named(trace: Trace, flag: str, apis: tuple[str, ...], among: Flags, w
     missing = [api for key, api in wanted.items() if key not in map(str.lower, present)]
     if missing:
         which = "call that waits" if flag == "--no-wait" else "call"
-        message = f"{flag} {','.join(missing)}: matches no {which} here; {_listed(present, missing[0])}"
+        message = f"{flag} {','.join(missing)}: matches no {which} here; {_choices(present, missing[0])}"
         if len(missing) == len(wanted):
             raise StreamscopeError(message)
         warnings.append(message)
-    return np.asarray(np.array([known.lower() in wanted for known in names], dtype=bool)[name] & among)
+    return matching(trace.calls, "name", lambda known: known.lower() in wanted) & among
 
 
 def _made_at(trace: Trace, wanted: str, among: Flags) -> Flags:
     frames, site = trace.frames, ints(trace.calls, "site")
     if not len(frames):
         raise StreamscopeError(f"--at {wanted}: the trace has no call stacks; narrow with --within instead")
-    rows = zip(*(frames[column].tolist() for column in Frame._fields), strict=True)
-    matches = np.array([is_at(Frame(*row), wanted) for row in rows], dtype=bool)
-    found = np.isin(site, ints(frames, "site")[matches]) & among
+    sites = [number for number, stack in stacks(frames) if any(is_at(frame, wanted) for frame in stack)]
+    found = np.isin(site, sites) & among
     if not found.any():
         shown = shown_frames(frames[frames["site"].isin(np.unique(site[among]))])
-        choices = _listed((frame.label for frame in shown.values()), wanted)
+        choices = _choices((frame.label for frame in shown.values()), wanted)
         raise StreamscopeError(f"--at {wanted}: no call was made there; {choices}")
     return np.asarray(found)
 
@@ -113,7 +115,7 @@ def _factors(trace: Trace, rules: tuple[tuple[str, float], ...], allowed: Flags)
         if not matches.any():
             matches = np.array([wanted in known for known in names], dtype=bool) & present
         if not matches.any():
-            choices = _listed((names[code][:60] for code in np.flatnonzero(present)), wanted)
+            choices = _choices((names[code][:60] for code in np.flatnonzero(present)), wanted)
             raise StreamscopeError(f"--scale {wanted}: matches no kernel here; {choices}")
         factors[matches] = factor
     return np.where(among, factors[name], 1.0)

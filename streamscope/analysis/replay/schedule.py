@@ -3,13 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
 from streamscope.analysis.replay.graph import Edges, Graph, Points, Rows
 from streamscope.errors import StreamscopeError
-from streamscope.trace.tables import NONE, Ints
-
-Floats = npt.NDArray[np.float64]
+from streamscope.trace.tables import NONE, Floats, Ints
 
 
 class Load(NamedTuple):

@@ -4,8 +4,8 @@ import numpy as np
 
 from streamscope.analysis.columns import ints, times
 from streamscope.analysis.ownership import Ownership, is_stage
-from streamscope.analysis.selection import Selection, select
-from streamscope.trace.intervals import Intervals, covering, enclosing, union
+from streamscope.analysis.selection import open_until, ranges_named
+from streamscope.trace.intervals import Intervals, enclosing, union
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE
 
@@ -15,13 +15,8 @@ class Scope:
         self.calls = np.ones(len(trace.calls), dtype=bool)
         self._ranges = np.flatnonzero(is_stage(trace))
         if within is not None:
-            self._ranges = np.flatnonzero(trace.ranges["name"] == within)
-            if not len(self._ranges):
-                select(trace, Selection(within))  # raises, and lists the names that exist
-            process = ints(trace.threads, "process")
-            opened_in = process[ints(trace.ranges, "thread")[self._ranges]]
-            called_in, at = process[ints(trace.calls, "thread")], ints(trace.calls, "start")
-            self.calls = covering(opened_in, times(trace.ranges).at(self._ranges), called_in, at) != NONE
+            chosen = ranges_named(trace, within)
+            self._ranges, self.calls = np.flatnonzero(chosen), open_until(trace, chosen, trace.calls) != NONE
         thread = ints(trace.ranges, "thread")[self._ranges]
         self._ranges = self._ranges[enclosing(thread, times(trace.ranges).at(self._ranges)) == NONE]
         number = np.full(len(trace.ranges), NONE)

@@ -5,12 +5,10 @@ from typing import TypeVar, cast
 
 import numba
 import numpy as np
-import numpy.typing as npt
 
 from streamscope.analysis.replay.graph import DROPPED, Rows
-from streamscope.trace.tables import NONE, Ints
+from streamscope.trace.tables import NONE, Floats, Ints
 
-Floats = npt.NDArray[np.float64]
 _Function = TypeVar("_Function", bound=Callable[..., object])
 # The states of an operation whose dependencies are met.
 _WAITING, _ADMITTED, _HOLDING, _RUNNING = range(4)

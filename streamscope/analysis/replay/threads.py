@@ -7,8 +7,10 @@ import pandas as pd
 
 from streamscope.analysis.columns import ints, times
 from streamscope.analysis.replay.graph import ORIGIN, Cause, EdgeList, Trust
-from streamscope.analysis.replay.program import Program, stable_order
+from streamscope.analysis.replay.program import Program
+from streamscope.trace.cuda_api import QUERY_ROLES
 from streamscope.trace.intervals import Flags, Intervals, expand, ordered_keys, sum_by_group
+from streamscope.trace.linking import stable_order
 from streamscope.trace.tables import NONE, Ints, take
 
 _SHORTEST_SILENCE_NS = 20_000  # a thread cannot be put to sleep and woken in less
@@ -56,7 +58,7 @@ def polling_loops(program: Program, steps: Steps) -> tuple[Steps, Flags, Flags]:
     Returns such steps, and for each call whether it is one of the failed and whether it waits.
     """
     status = ints(program.trace.calls, "status")
-    queries = program.having("stream_query", "event_query")
+    queries = program.having(*QUERY_ROLES)
     polls, waits = np.zeros((2, len(queries)), dtype=bool)
     if not (queries & (status > 0)).any():
         return steps, polls, waits

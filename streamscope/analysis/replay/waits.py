@@ -6,10 +6,11 @@ import numpy.typing as npt
 from streamscope.analysis.columns import ints
 from streamscope.analysis.replay import families
 from streamscope.analysis.replay.graph import Cause, EdgeList, Trust
-from streamscope.analysis.replay.program import Program, stable_order
+from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.streams import Queues
+from streamscope.trace.cuda_api import COPY_ROLES
 from streamscope.trace.intervals import Flags
-from streamscope.trace.linking import latest_earlier
+from streamscope.trace.linking import latest_earlier, stable_order
 from streamscope.trace.tables import NONE, Ints, take
 
 _STAGED_BYTES = 64 << 10  # the driver puts an upload up to this size into the queue, and returns
@@ -25,7 +26,7 @@ class Blockers:
         work, own = program.trace.work, program.own_work
 
         def copies(flags: npt.ArrayLike) -> Flags:
-            return np.asarray((take(flags, own) == 1) & program.having("async_copy", "blocking_copy"))
+            return np.asarray((take(flags, own) == 1) & program.having(*COPY_ROLES))
 
         runs = program.executes & (program.work_count == 0)
         self.stream = runs & (program.having("stream_sync") | polling & program.having("stream_query"))

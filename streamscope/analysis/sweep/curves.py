@@ -10,6 +10,7 @@ from streamscope.errors import StreamscopeError
 from streamscope.trace.facts import Facts
 from streamscope.trace.model import Recording, Trace
 from streamscope.trace.sweep_labels import UNITS, SweepLabels
+from streamscope.trace.wording import counted
 
 _Runs = dict[str, tuple[Trace, SweepLabels]]  # of one point, by pass
 
@@ -48,7 +49,7 @@ def refuse_sweep(recording: Recording) -> None:
 
 
 def point_name(curve: str, sessions: int) -> str:
-    return f"{curve}{', ' if curve else ''}{sessions} session{'' if sessions == 1 else 's'}"
+    return f"{curve}{', ' if curve else ''}{counted(sessions, 'session')}"
 
 
 def read_sweep(recording: Recording, hide: Sequence[str] = ()) -> Sweep:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamscope.analysis.blocked import MEMORY_ROLES, blocked_by_site
-from streamscope.trace.cuda_api import role_of
+from streamscope.analysis.blocked import blocked_by_site
+from streamscope.trace.cuda_api import MEMORY_ROLES, role_of
 from streamscope.trace.model import Trace
 from streamscope.trace.sweep_labels import THROUGHPUT, SweepLabels, session_name
 from streamscope.trace.tables import NONE

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 import streamscope
-from streamscope.analysis.explain.activities import time_inside
 from streamscope.analysis.explain.stage_causes import stage_causes
 from streamscope.analysis.stages import stage_table
-from streamscope.trace.intervals import Intervals, union_by_group
+from streamscope.trace.intervals import Intervals, inside_by_group, union_by_group
 from tests.builders import TraceBuilder
 from tests.commands import PROGRAMS, run
 
@@ -75,7 +74,7 @@ def test_time_inside_agrees_with_brute_force(seed):
         sum((g, t) in covered for t in range(start, end))
         for g, start, end in zip(window_group, *windows, strict=True)
     ]
-    assert time_inside(*union_by_group(group, spans), window_group, windows).tolist() == wanted
+    assert inside_by_group(*union_by_group(group, spans), window_group, windows).tolist() == wanted
 
 
 def test_the_terminal_says_why_a_stage_changed():

@@ -1,0 +1,63 @@
+"""How much of its GPU a kernel asks for, told from its geometry, and how sharing slows it."""
+
+import numpy as np
+
+from streamscope.analysis.columns import device_of_work
+from streamscope.trace.intervals import Intervals
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import Floats, Ints
+
+_WARP = 32
+# Measured on an H100: this many threads keep an SM busy, though four times as many fit on it.
+_THREADS_THAT_FILL_AN_SM = 512
+
+
+class Occupancy:
+    """Each array has a figure per row of `trace.work`, which is NaN where the trace does not tell."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._threads = _volume(trace, "block")
+        self.blocks_per_sm = _volume(trace, "grid") / device_limit(trace, "sm_count")
+        # How many times the grid fills every slot for a resident block.
+        self.waves = self.blocks_per_sm / _resident_blocks(trace, self._threads)
+
+    def demand(self) -> Floats:
+        """The share of the SMs, from 0 to 1."""
+        width = np.minimum(self._threads / _THREADS_THAT_FILL_AN_SM, 1)
+        return np.asarray(np.minimum(np.maximum(self.blocks_per_sm * width, self.waves), 1))
+
+
+def device_limit(trace: Trace, name: str) -> Floats:
+    """For each operation, that fact of its device."""
+    values = [getattr(device, name) or np.nan for device in trace.facts.devices]
+    return np.array(values, dtype=float)[device_of_work(trace)]
+
+
+def _positive(trace: Trace, column: str) -> Floats:
+    values = trace.work[column].to_numpy(float)
+    return np.where(values > 0, values, np.nan)
+
+
+def _volume(trace: Trace, prefix: str) -> Floats:
+    x, y, z = (_positive(trace, f"{prefix}_{axis}") for axis in "xyz")
+    return x * np.fmax(y, 1) * np.fmax(z, 1)
+
+
+def _resident_blocks(trace: Trace, threads: Floats) -> Floats:
+    threads = np.ceil(threads / _WARP) * _WARP
+    most = np.fmin(device_limit(trace, "blocks_per_sm"), device_limit(trace, "threads_per_sm") / threads)
+    most = np.fmin(most, device_limit(trace, "registers_per_sm") / (_positive(trace, "registers") * threads))
+    most = np.fmin(most, device_limit(trace, "shared_bytes_per_sm") / _positive(trace, "shared_bytes"))
+    return np.asarray(np.maximum(np.floor(np.nan_to_num(most, nan=np.inf)), 1))
+
+
+def unshared_times(spans: Intervals, demand: Floats, *until: Ints) -> list[Floats]:
+    """The time from each start to each of `until`, scaled down wherever the demands together pass 1."""
+    moments = np.concatenate(spans)
+    if not len(moments):
+        return [np.zeros(0) for _ in until]
+    order = np.argsort(moments, kind="stable")
+    load = np.cumsum(np.concatenate([demand, -demand])[order])
+    clock = np.append(0, np.cumsum(np.diff(moments[order]) / np.maximum(load[:-1], 1)))
+    begun, *reached = (np.interp(at, moments[order], clock) for at in (spans.start, *until))
+    return [progress - begun for progress in reached]

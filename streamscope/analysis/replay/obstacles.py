@@ -1,0 +1,37 @@
+"""The runs that cannot be replayed, and those to which the model does not apply."""
+
+from streamscope.analysis.columns import ints, times
+from streamscope.errors import StreamscopeError
+from streamscope.trace.intervals import covered_twice
+from streamscope.trace.model import Trace
+from streamscope.trace.tables import NONE
+
+
+def check_replayable(trace: Trace) -> None:
+    if trace.facts.mode == "light":
+        raise StreamscopeError("a light recording has no calls or GPU work to replay; record without --light")
+    if not len(trace.work):
+        raise StreamscopeError("has no GPU work to replay; record a program that runs kernels or copies")
+    if (trace.work["call"] == NONE).all():
+        raise StreamscopeError("links no GPU work to an API call, so nothing can be replayed; trace both")
+
+
+def obstacle(trace: Trace) -> str | None:
+    """Why the model does not apply to this run, if it does not."""
+    counters = trace.counters
+    video = counters["name"].isin(["enc", "dec", "jpg", "ofa", "enc_sessions"]) & (counters["value"] > 0)
+    if video.any():
+        return "video engines were active, and the model has none"
+    if trace.facts.gpu_shared or _processes_take_turns(trace):
+        return "processes shared a GPU, and the model has no time-slicing"
+    return None
+
+
+def _processes_take_turns(trace: Trace) -> bool:
+    """Whether two processes had work on one device during the same stretch of the run."""
+    if len(trace.facts.processes) < 2:
+        return False
+    stream = ints(trace.work, "stream")
+    users = [ints(trace.streams, column)[stream] for column in ("device", "process")]
+    spans = trace.work.groupby(users).agg({"start": "min", "end": "max"})
+    return any(covered_twice(times(on_device)) for _, on_device in spans.groupby(level=0))
