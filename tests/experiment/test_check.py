@@ -8,30 +8,17 @@ import pytest
 
 import streamscope
 from tests.commands import PROGRAMS, run
-from tests.stand_in import compile_cpp
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="check needs Linux")
-
-
-@pytest.fixture(scope="module")
-def environment(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("copies")
-    library = folder / "libcuda.so.1"
-    compile_cpp(
-        "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", PROGRAMS / "stand_in_copies.cpp", "-o", library
-    )
-    (folder / "libcupti.so.13").symlink_to(library)
-    return {"LD_LIBRARY_PATH": str(folder), "PYTHONPATH": str(PROGRAMS)}
 
 
 @pytest.fixture
-def check(environment, tmp_path):
+def check(stand_in, tmp_path):
     """Checks a program whose statements start at line 2, and gives its JSON."""
 
     def checked(body, *options, status=0, copies=1):
         (tmp_path / "app.py").write_text("from copies import *; import os, signal\n" + body.strip() + "\n")
         command = ["sh", "-c", " && ".join(f"{sys.executable} app.py {number}" for number in range(copies))]
         options = ["--json", "--hide", "copies.py", *options]
+        environment = {"PYTHONPATH": str(PROGRAMS)}
         done = run("check", *options, "--", *command, env=environment, cwd=tmp_path, status=status)
         return json.loads(done.stdout)
 
@@ -178,10 +165,10 @@ def test_strict_suppressions_and_the_saved_result(check, tmp_path):
     assert result["warnings"] == ["the suppression at known.txt:4 matched nothing"]
 
 
-def test_nothing_checked_and_bad_suppressions_are_refused(environment, tmp_path):
-    assert "nothing was checked" in run("check", "true", env=environment, status=2).stderr
+def test_nothing_checked_and_bad_suppressions_are_refused(stand_in, tmp_path):
+    assert "nothing was checked" in run("check", "true", status=2).stderr
     (tmp_path / "known.txt").write_text("app.py:3\n")
-    done = run("check", "--suppressions", tmp_path / "known.txt", "true", env=environment, status=2)
+    done = run("check", "--suppressions", tmp_path / "known.txt", "true", status=2)
     assert "line 1 is no suppression" in done.stderr
 
 

@@ -1,4 +1,4 @@
-"""What the tests' programs use to drive stand_in_copies.cpp. Buffers are plain addresses."""
+"""What the tests' programs use to make copies on stand_in_cuda.cpp. Buffers are plain addresses."""
 
 import ctypes
 

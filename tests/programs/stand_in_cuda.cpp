@@ -1,9 +1,11 @@
-// A stand-in for the driver and CUPTI in one library, for testing the collector's faults without a GPU.
-// It shows nothing about real GPUs: tests/gpu does that.
+// A stand-in for the driver and CUPTI in one library, for testing our three libraries without a GPU.
+// It moves no data, and shows nothing about real GPUs: tests/gpu does that.
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <dlfcn.h>
+#include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
@@ -14,10 +16,14 @@
 namespace {
 
 enum Id { kLaunch = 1, kSynchronize };
-const char* const kNames[2][3] = {{nullptr, "cuLaunchKernel", "cuStreamSynchronize"},
-                                  {nullptr, "cudaLaunchKernel_v7000", "cudaStreamSynchronize_v3020"}};
+constexpr size_t kIds = 16;
+const char* const kNames[2][kIds] = {
+    {nullptr, "cuLaunchKernel", "cuStreamSynchronize", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2",
+     "cuMemcpy2DAsync_v2", "cuMemcpyDtoH_v2", "cuEventRecord", "cuStreamWaitEvent", "cuEventSynchronize",
+     "cuCtxSynchronize", "cuEventQuery", "cuMemHostAlloc", "cuMemFreeHost", "cuLaunchHostFunc", "cuMemcpyBatchAsync"},
+    {nullptr, "cudaLaunchKernel_v7000", "cudaStreamSynchronize_v3020"}};
 CUpti_CallbackFunc callback;
-bool enabled[2][3];
+bool enabled[2][kIds];
 void* subscriber_data;
 CUpti_BuffersCallbackRequestFunc request_buffer;
 CUpti_BuffersCallbackCompleteFunc complete_buffer;
@@ -28,17 +34,19 @@ std::atomic<uint64_t> busy_until[kStreams];
 thread_local int status;
 std::mutex mutex;
 auto& kernels = *new std::vector<CUpti_ActivityKernel9>;
+constexpr size_t kPinnedBytes = 1 << 24;
+char* const pinned = static_cast<char*>(mmap(0, kPinnedBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
 uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
 struct Traced {
   CUpti_CallbackDomain domain;
-  Id id;
+  int id;
   CUpti_CallbackData data{};
-  int result = status;
+  int result;
 
-  Traced(bool runtime, Id id, void* parameters)
-      : domain(runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API), id(id) {
+  Traced(bool runtime, int id, void* parameters, int returned = status)
+      : domain(runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API), id(id), result(returned) {
     data.functionName = kNames[runtime][id];
     data.functionParams = parameters;
     data.functionReturnValue = &result;
@@ -96,6 +104,18 @@ void cudaStreamSynchronize(uint64_t stream) {
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
   return *stream = reinterpret_cast<CUstream>(kStreams - 1), CUDA_SUCCESS;
 }
+// Only the callbacks of a driver function. `slots` are its parameters, 8 bytes each.
+void driver_call(const char* name, uint64_t* slots, int result) {
+  auto named = std::find_if(kNames[0] + 1, kNames[0] + kIds, [&](auto known) { return !strcmp(known, name); });
+  Traced call(false, named - kNames[0], slots, result);
+}
+void* pinned_bytes(size_t bytes) {
+  static std::atomic<size_t> used;
+  void* address = pinned + used.fetch_add(bytes);
+  uint64_t slots[] = {reinterpret_cast<uint64_t>(&address), bytes};
+  driver_call("cuMemHostAlloc", slots, 0);
+  return address;
+}
 void fail_calls_with(int error) { status = error; }
 void drop_records(size_t count) { dropped += count; }
 
@@ -106,6 +126,14 @@ CUresult cuInit(unsigned) {
   return CUDA_SUCCESS;
 }
 CUresult cuDriverGetVersion(int* version) { return *version = 13000, CUDA_SUCCESS; }
+CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute*, void** answers, CUdeviceptr address) {
+  bool is_pinned = address - reinterpret_cast<CUdeviceptr>(pinned) < kPinnedBytes;
+  return *static_cast<unsigned*>(answers[0]) = is_pinned ? CU_MEMORYTYPE_HOST : 0, CUDA_SUCCESS;
+}
+// Stream 0 is the legacy stream, those below 20 are blocking, and the rest are not.
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  return *flags = reinterpret_cast<uint64_t>(stream) >= 20 ? CU_STREAM_NON_BLOCKING : 0, CUDA_SUCCESS;
+}
 
 // Each event fires a millisecond per stream number after it is recorded, if its stream has one before it.
 CUresult cuEventCreate(CUevent* event, unsigned) { return *event = reinterpret_cast<CUevent>(new uint64_t), CUDA_SUCCESS; }
@@ -145,8 +173,8 @@ CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_Callb
   return enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] = on, CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
-  if (id > kSynchronize) return CUPTI_ERROR_INVALID_PARAMETER;
-  return *name = kNames[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id], CUPTI_SUCCESS;
+  *name = id < kIds ? kNames[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] : nullptr;
+  return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
   return *id = reinterpret_cast<uint64_t>(stream), CUPTI_SUCCESS;
