@@ -7,11 +7,12 @@ from collections.abc import Iterable
 _MORE = "…"
 _BRACKETS = re.compile(r"(operator\s?(?:\(\)|<<|>>|->|[<>]=?)|->|[<>()])")
 _NAMESPACES = re.compile(r"\b\w+::")
+_ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::")
 _CAST = re.compile(r"(?<=[< ])\([\w: ]+\)(?=-?\d)")
-# PyTorch and Thrust pass the operation to a generic kernel as a template argument.
-_OPERATION = re.compile(r"\b(?!gpu_kernel)\w*(?:[Ff]unctor|_kernel|_cuda|Ops\b|launch_)\w*+(?!::)")
+# PyTorch, Thrust and CUTLASS pass the operation to a generic kernel as a template argument.
+_OPERATION = re.compile(r"\b(?!gpu_kernel)\w*(?:[Ff]unctor|_kernel|_cuda|Ops\b|launch_|cutlass_)\w*+(?!::)")
 _TAG = re.compile(r" \[\w+\]$")
-_LEAST_STEM = 12
+_LEAST_STEM, _LEAST_OPERATION = 12, 10
 _PARTS = re.compile(r"[^\W_]+")
 _WORDS = re.compile(r"\w+")
 
@@ -48,20 +49,19 @@ def _split_tag(name: str, width: int) -> tuple[str, str]:
 
 def _fit(name: str, width: int) -> str:
     """Drops the return type, parameters, namespaces and template arguments in turn until it fits."""
-    name = name.removeprefix("void ").replace("(anonymous namespace)::", "").replace("<unnamed>::", "")
-    operations = _OPERATION.findall(name.partition("<")[2])
+    name = _ANONYMOUS.sub("", name.removeprefix("void "))
     if len(name) > width:
         name = _CAST.sub("", name)
     if len(name) > width:
         name = _collapse(name, "()", 0).removesuffix(f"({_MORE})")
+    operation = ["", *_OPERATION.findall(name.partition("<")[2])][-1]
     if len(name) > width:
         name = _NAMESPACES.sub("", name)
     for depth in (2, 1, 0):
-        if len(name) > width:
+        if len(name) > width or operation not in name:
             name = _collapse(name, "<>", depth)
-    if operations and name.endswith(f"<{_MORE}>"):
-        hinted = f"{name[:-1]}{operations[-1]}>"
-        name = hinted if len(hinted) <= width else name
+    if name.endswith(f"<{_MORE}>") and (room := width - len(name)) >= min(len(operation), _LEAST_OPERATION):
+        name = f"{name[:-1]}{operation if len(operation) <= room else operation[: room - 1] + _MORE}>"
     return _cut(name, width)
 
 
@@ -90,17 +90,19 @@ def _told_apart(names: list[str], width: int) -> list[str]:
     """The common outline of the names, each followed by a word that few of the others have."""
     # A generated name such as cuBLAS's is one long word, whose parts tell more.
     unit = _PARTS if all(map(_WORDS.fullmatch, names)) else _WORDS
-    words = [list(dict.fromkeys(unit.findall(name))) for name in names]
+    bare = [_NAMESPACES.sub("", _ANONYMOUS.sub("", name)) for name in names]
+    telling = bare if len(set(bare)) == len(names) else names
+    words = [list(dict.fromkeys(unit.findall(name))) for name in telling]
     uses: dict[str, int] = defaultdict(int)
     for own in words:
         for word in own:
             uses[word] += 1
-    shared = next((i for i, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1), 0)
+    shared = next((i for i, letters in enumerate(zip(*telling, strict=False)) if len(set(letters)) > 1), 0)
     forms = []
-    for name, own in zip(names, words, strict=True):
+    for name, text, own in zip(names, telling, words, strict=True):
         rare = min(own, key=lambda word: (uses[word], word.isdigit()), default="")
         if uses[rare] == len(names):
-            rare = next((word[0] for word in unit.finditer(name) if word.end() > shared), "")
+            rare = next((word[0] for word in unit.finditer(text) if word.end() > shared), "")
         hint = f" [{_cut(rare, width // 2 - 1)}]" if rare else ""
         forms.append(_cut(_fit(name, width - len(hint)) + hint, width))
     return forms

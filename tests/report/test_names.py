@@ -48,3 +48,15 @@ def test_the_tag_of_a_benchmarks_figure_stays_whole():
     short = shorten(names, 40)
     assert len(set(short.values())) == 4
     assert all(len(form) <= 40 and form.endswith(name[-19:]) for name, form in short.items())
+
+
+def test_the_operation_outlasts_other_arguments_and_is_cut_rather_than_dropped():
+    name = "void at::reduce<128, at::Op<float, at::wrapper<at::sum_of_squares_functor<float>>>>(int)"
+    assert shorten([name], 40)[name] == "reduce<…sum_of_squares_functor>"
+    assert shorten([name], 24)[name] == "reduce<…sum_of_squares…>"
+
+
+def test_a_namespace_is_not_what_tells_kernels_apart():
+    scopes = {"(anonymous namespace)": "Add", "internal": "Mul"}
+    names = [f"void elementwise<Wrapper<Inner<{scope}::{op}<float>>>>(int)" for scope, op in scopes.items()]
+    assert list(shorten(names, 24).values()) == ["elementwise<…> [Add]", "elementwise<…> [Mul]"]
