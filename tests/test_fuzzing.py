@@ -1,7 +1,9 @@
 """Damaged files, followed through the commands that read them."""
 
 import gzip
+import math
 import random
+import re
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ from streamscope.analysis.hazards import parse_suppressions
 from streamscope.api.check_file import read_check
 from streamscope.cli import main
 from streamscope.experiment.check import judge
+from streamscope.experiment.sweep.output import Output
 from streamscope.formats.detect import read_file
 from streamscope.formats.text import decode
 from streamscope.recording.check_spool import buffer_log
@@ -30,7 +33,8 @@ pytestmark = pytest.mark.fuzz
 DATA = Path(__file__).parent / "data"
 TRACE = DATA / "recorded" / "event_chain-0-before.json.gz"
 WITH_ANY_FILE = ("summary FILE", "summary FILE --json", "compare GOOD FILE --json", "report FILE -o OUT.html")
-WITH_A_TRACE = (*WITH_ANY_FILE, "explain FILE", "export FILE -o OUT.perfetto.json --force")
+EXPORTS = [f"export FILE -o OUT.{kind} --force" for kind in ("perfetto.json", "parquet")]
+WITH_A_TRACE = (*WITH_ANY_FILE, *EXPORTS, "explain FILE", "whatif FILE --no-default-stream")
 
 
 def unpacked(path):
@@ -63,6 +67,34 @@ def through(tmp_path, monkeypatch):
 def test_our_trace_file(through, path, damage):
     good = unpacked(path) if path.suffix == ".gz" else path.read_bytes()
     assert fuzz(good, damage, through(good, WITH_A_TRACE), 20) < 1
+
+
+def test_a_gzip_stream(through):
+    good = gzip.compress(SAMPLES["dmon"].encode() * 9, mtime=0)
+    assert fuzz(good, damaged_bytes, through(good, ["summary FILE --json"]), 20) < 1
+
+
+@pytest.mark.parametrize("name", ["table", "console", "pmon", "query", "ffmpeg"])
+def test_text_that_still_reads_can_be_shown(through, name):
+    good = SAMPLES[name].encode()
+    assert fuzz(good, damaged_bytes, through(good, WITH_ANY_FILE), 6) > 0
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "good"),
+    [
+        ("summary", "--stage", rb"fit=fit_(all|\d{1,3})"),
+        ("whatif", "--scale", b"fit_all=0.5"),
+        ("whatif", "--remove", b"cudaStreamSynchronize, cudaEventSynchronize"),
+    ],
+)
+def test_the_value_of_an_option(command, option, good):
+    def use(data):
+        result = CliRunner().invoke(main, [command, str(TRACE), option, decode(data)], catch_exceptions=False)
+        assert result.exit_code == 0 or (result.exit_code, result.stderr.count("\n")) == (2, 1)
+
+    use(good)
+    fuzz(good, damaged_bytes, use, 6)
 
 
 def test_a_sweep_file(through):
@@ -132,3 +164,17 @@ def test_suppressions():
     assert (
         fuzz(good, damaged_bytes, lambda data: judge([log], parse_suppressions("f", decode(data))), 100) > 0
     )
+
+
+@pytest.mark.parametrize("pattern", [None, re.compile(r"fps=\s*(\S+)")], ids=["frames", "throughput"])
+def test_what_a_session_of_a_sweep_prints(pattern):
+    def values(data):
+        output, cut = Output(pattern), len(data) // 2
+        for time, piece in enumerate([data[:cut], data[cut:], b""]):
+            output.feed(1, piece, time)
+        assert all(0 < value < math.inf for value in output.values)
+        return output.values
+
+    good = (SAMPLES["ffmpeg"] + SAMPLES["progress"]).encode()
+    assert values(good) == ([120, 29.5] if pattern else [10, 600, 605, 690])
+    assert fuzz(good, damaged_bytes, values, 100) == 1

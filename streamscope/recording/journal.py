@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -19,27 +20,34 @@ from streamscope.trace.facts import Device
 BEGINNING = "beginning.json"
 ENDING = "ending.json"
 _SAMPLES = "samples.jsonl"
+_LAST_ROUND_NS = 60 * 10**9  # the sampler finishes its round after the run has ended
+_DAMAGED_SAMPLES = "some GPU counter samples were damaged or cut short, and are left out"
+
+_LATEST = 2**62 - 1  # the sum of two times still fits 64 bits
+_Time = Annotated[int, msgspec.Meta(ge=-_LATEST, le=_LATEST)]
+_Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
+_Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class Beginning(msgspec.Struct):
     command: list[str]
     light: bool
-    start: int
-    epoch_ns: int
+    start: _Time
+    epoch_ns: _Time
     bounds: Bounds
     environment: dict[str, str]
 
 
 class Ending(msgspec.Struct):
-    end: int
-    exit_status: int | None
+    end: _Time
+    exit_status: _Int32 | None
     interrupted: bool
     sample_warnings: list[str]
 
 
 class _Round(msgspec.Struct, omit_defaults=True):
-    rows: list[tuple[int, int, int | None, str, float | None]]  # JSON has null for NaN
-    own_processes: dict[int, str]
+    rows: list[tuple[_Time, _Int32, _Int32 | None, _Name, float | None]]  # JSON has null for NaN
+    own_processes: dict[_Int32, str]
     driver: str | None = None
     devices: list[Device] = []
 
@@ -84,18 +92,31 @@ def read_journal(folder: Path) -> tuple[Observation, bool]:
     """The run, and whether the recorder saw it end."""
     try:
         beginning = msgspec.json.decode((folder / BEGINNING).read_bytes(), type=Beginning)
-        if not (0 <= beginning.start < 2**62 and 0 <= beginning.epoch_ns < 2**62):
+        if (
+            min(beginning.start, beginning.epoch_ns, beginning.bounds.delay_ns, beginning.bounds.duration_ns)
+            < 0
+        ):
             raise ValueError("its times are impossible")
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise StreamscopeError(f"{folder / BEGINNING}: cannot be read ({error}); record again") from None
     spools, samples = read_spools(folder), _read_samples(folder / _SAMPLES)
-    with suppress(OSError, ValueError, msgspec.DecodeError):
-        ending = msgspec.json.decode((folder / ENDING).read_bytes(), type=Ending)
-        if beginning.start <= ending.end < 2**62:
-            samples.warnings = list(dict.fromkeys(ending.sample_warnings or samples.warnings))
-            return observation(beginning, ending, spools, samples), True
-    ending = Ending(_last_time(beginning, spools, samples), None, False, [])
-    return observation(beginning, ending, spools, samples), False
+    written = _read_ending(folder / ENDING, beginning.start)
+    ending = written or Ending(_last_time(beginning, spools, samples), None, False, [])
+    rows = [row for row in samples.rows if row.time <= ending.end + _LAST_ROUND_NS]
+    if len(rows) < len(samples.rows):
+        samples.rows, samples.warnings = rows, [_DAMAGED_SAMPLES]
+    samples.warnings += ending.sample_warnings
+    if not samples.rows and not samples.warnings:
+        samples.warnings = ["there are no GPU counters: the spool folder holds no samples"]
+    return observation(beginning, ending, spools, samples), written is not None
+
+
+def _read_ending(path: Path, start: int) -> Ending | None:
+    try:
+        ending = msgspec.json.decode(path.read_bytes(), type=Ending)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None
+    return ending if ending.end >= start else None
 
 
 def _read_samples(path: Path) -> Samples:
@@ -106,20 +127,18 @@ def _read_samples(path: Path) -> Samples:
         try:
             news = msgspec.json.decode(line, type=_Round)
         except (ValueError, msgspec.DecodeError):
-            samples.warnings = ["some GPU counter samples were damaged or cut short, and are left out"]
+            samples.warnings = [_DAMAGED_SAMPLES]
             continue
         samples.rows += [Sample(*row[:4], math.nan if row[4] is None else row[4]) for row in news.rows]
         samples.own_processes |= news.own_processes
         samples.driver, samples.devices = news.driver or samples.driver, news.devices or samples.devices
-    if not samples.rows:
-        samples.warnings = ["there are no GPU counters: the spool folder holds no samples"]
     return samples
 
 
 def _last_time(beginning: Beginning, spools: list[Spool], samples: Samples) -> int:
     """A time that lies in the future is damage."""
-    now = beginning.start + time.time_ns() - beginning.epoch_ns
-    columns = [np.array([row.time for row in samples.rows if abs(row.time) < now], dtype=np.int64)]
+    now = min(beginning.start + time.time_ns() - beginning.epoch_ns, _LATEST)
+    columns = [np.array([row.time for row in samples.rows], dtype=np.int64)]
     for spool in spools:
         columns += [spool.calls["end"], spool.work["end"], spool.notes["time"]]
         columns += [spool.range_begins["time"], spool.range_ends["time"]]

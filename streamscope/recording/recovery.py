@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from streamscope.errors import StreamscopeError
+from streamscope.files import unreadable
 from streamscope.recording.journal import read_journal
 from streamscope.recording.runner import Series, run_from
 from streamscope.recording.spool_folder import abandoned_folders, is_in_use, run_folders
@@ -48,7 +49,7 @@ def _run_folders(folder: Path) -> list[Path]:
             raise StreamscopeError(f"{folder}: its recorder is still running; wait for it, or stop it")
         runs = run_folders(folder)
     except OSError as error:
-        raise StreamscopeError(f"{folder}: cannot be read ({error.strerror}); check the path") from None
+        raise unreadable(folder, error) from None
     if not runs:
         raise StreamscopeError(f"{folder}: holds no recorded run; name a streamscope-spool-* folder")
     return runs
