@@ -165,18 +165,18 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
             raise StreamscopeError(f"{path}: already exists; choose another name or pass --force")
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
             raise StreamscopeError(f"{path}: is not a writable regular file; choose another name")
-        probe = _sibling(path.resolve())
+        probe = partial_in(path.resolve().parent)
         probe.touch(exist_ok=False)
         probe.unlink()
     except OSError as error:
-        raise _unwritable(path, error) from None
+        raise unwritable(path, error) from None
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """The file appears whole or not at all. A name ending in .gz is compressed."""
     target = path.resolve()
-    partial = _sibling(target)
+    partial = partial_in(target.parent)
     try:
         with partial.open("xb") as file:
             if path.suffix.lower() == ".gz":
@@ -186,16 +186,17 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
                 yield file
         partial.replace(target)
     except OSError as error:
-        raise _unwritable(path, error) from None
+        raise unwritable(path, error) from None
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _sibling(path: Path) -> Path:
-    return path.with_name(f".streamscope-{secrets.token_hex(6)}.part")
+def partial_in(folder: Path) -> Path:
+    """A fresh hidden name for an output that is not whole yet."""
+    return folder / f".streamscope-{secrets.token_hex(6)}.part"
 
 
-def _unwritable(path: Path, error: OSError) -> StreamscopeError:
+def unwritable(path: Path, error: OSError) -> StreamscopeError:
     return StreamscopeError(f"{path}: cannot be written ({error.strerror}); choose another place")
 
 

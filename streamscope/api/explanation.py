@@ -10,11 +10,12 @@ from streamscope.analysis.explain.result import Diagnosis, Finding, Limit, Start
 from streamscope.analysis.safety import Safety
 from streamscope.analysis.selection import Selection
 from streamscope.analysis.sweep.curves import refuse_sweep
-from streamscope.api.sides import Source, read_source
-from streamscope.errors import StreamscopeError
+from streamscope.api.arguments import selection_of
+from streamscope.api.sides import Source, read_timeline
 from streamscope.trace.display import Displayed
 from streamscope.trace.model import Recording
 
+_NO_TIMELINE = "to explain; make one with streamscope record"
 _FINDING_KEYS = (
     *("kind", "api", "site", "stage", "count", "blocked_ns", "gain_ns", "advice", "whatif"),
     *("apis", "function", "joint_gain_ns", "evidence", "caution"),
@@ -76,23 +77,15 @@ def explain(
 
     `within`, `stages` and `hide` are as in `summarize`.
     """
-    hidden = (hide,) if isinstance(hide, str) else tuple(hide)
-    loaded, selection = read_source(source), Selection(within, tuple((stages or {}).items()), hidden)
-    diagnosis = diagnose_source(loaded, selection)
-    assert isinstance(loaded, Recording)
-    return Explanation(diagnosis, loaded, selection)
+    selection = selection_of(within, stages, hide)
+    loaded = read_timeline(source, _NO_TIMELINE)
+    return Explanation(diagnose_source(loaded, selection), loaded, selection)
 
 
 def diagnose_source(source: Source, selection: Selection, safety: Safety | None = None) -> Diagnosis:
     from streamscope.analysis.explain.diagnosis import diagnose
 
-    loaded = read_source(source)
-    if not isinstance(loaded, Recording):
-        raise StreamscopeError(
-            f"{loaded.label}: has no timeline to explain; make one with streamscope record"
-        )
-    if not loaded.runs:
-        raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
+    loaded = read_timeline(source, _NO_TIMELINE)
     refuse_sweep(loaded)
     return diagnose(loaded, selection, safety)
 

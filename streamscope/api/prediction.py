@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from streamscope.analysis.replay.prediction import Prediction, predict
 from streamscope.analysis.replay.request import Request
 from streamscope.analysis.sweep.curves import refuse_sweep
-from streamscope.api.sides import Source, read_source
+from streamscope.api.arguments import as_tuple
+from streamscope.api.sides import Source, read_timeline
 from streamscope.errors import StreamscopeError
-from streamscope.trace.model import Recording
 
 
 def whatif(
@@ -26,19 +26,15 @@ def whatif(
     `no_default_stream` drops the legacy stream's implicit ordering. `scale` maps a kernel's name to a
     factor for its time. `at` and `within` narrow the change to call sites and to a range.
     """
-    sites = (at,) if isinstance(at, str) else tuple(at)
-    request = Request(_apis(remove), _apis(no_wait), no_default_stream, tuple((scale or {}).items()), sites)
-    loaded = read_source(source)
-    if not isinstance(loaded, Recording):
-        raise StreamscopeError(f"{loaded.label}: has no timeline to replay; give a trace")
-    if not loaded.runs:
-        raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
+    factors = tuple((scale or {}).items())
+    request = Request(_apis(remove), _apis(no_wait), no_default_stream, factors, as_tuple(at))
+    loaded = read_timeline(source, "to replay; give a trace")
     refuse_sweep(loaded)
     return predict(loaded, within, request)
 
 
 def _apis(lists: str | Iterable[str]) -> tuple[str, ...]:
-    texts = [lists] if isinstance(lists, str) else list(lists)
+    texts = as_tuple(lists)
     names = tuple(name for text in texts for name in text.replace(",", " ").split())
     if texts and not names:
         raise StreamscopeError("a list of APIs is empty; name one, such as cudaStreamSynchronize")

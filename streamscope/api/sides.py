@@ -41,6 +41,20 @@ def read_source(source: Source) -> Loaded:
     return _read(source_paths(source), label or place)
 
 
+def read_timeline(source: Source, refusal: str) -> Recording:
+    """`refusal` follows "has no timeline" for a file that holds only timings."""
+    loaded = read_source(source)
+    if not isinstance(loaded, Recording):
+        raise StreamscopeError(f"{loaded.label}: has no timeline {refusal}")
+    _check_has_runs(loaded)
+    return loaded
+
+
+def _check_has_runs(recording: Recording) -> None:
+    if not recording.runs:
+        raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
+
+
 def source_paths(source: Source) -> tuple[Path, ...]:
     if isinstance(source, Loaded):
         return ()
@@ -99,8 +113,7 @@ def _labels(sources: Sequence[Source]) -> list[str]:
 def _side(source: Source, label: str, selection: Selection) -> Side:
     paths, loaded = source_paths(source), read_source(source)
     if isinstance(loaded, Recording):
-        if not loaded.runs:
-            raise StreamscopeError(f"{label}: holds no run yet; use it after its `with` block has ended")
+        _check_has_runs(loaded)
         measurements = replace(with_causes(measure(loaded, selection), loaded, selection), label=label)
         return Side(label, measurements, Recording(loaded.runs, label), selection, paths)
     if selection.within is not None or selection.stages:

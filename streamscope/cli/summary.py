@@ -40,7 +40,8 @@ def command(files: tuple[Path, ...], selection: "Selection", scheduler: str | No
             show_sweep(read_sweep(content, selection.hide), as_json, result)
             return
     else:
-        from streamscope.api.many_files import digest_files, joined_json
+        from streamscope.api.joined_summary import joined_json
+        from streamscope.api.many_files import digest_files
         from streamscope.api.sides import source_paths
 
         paths = [path for name in files for path in source_paths(name)]

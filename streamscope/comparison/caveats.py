@@ -8,6 +8,7 @@ import numpy as np
 
 from streamscope.comparison.result import Candidate
 from streamscope.comparison.statistics import ADVISED_RUNS, MIN_RUNS
+from streamscope.trace import wording
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
 
@@ -36,7 +37,7 @@ def defects(side: Measurements) -> Iterator[str]:
 
 
 def side_caveats(side: Measurements) -> Iterator[str]:
-    yield from (text if text.startswith(side.label) else f"{side.label}: {text}" for text in side.warnings)
+    yield from (f"{side.label}: {text}" for text in side.warnings)
     yield from defects(side)
     for condition in _CONDITIONS:
         if len(values := conditions(side, condition)) > 1:
@@ -119,14 +120,13 @@ def row_caveats(candidate: Candidate, baseline: str) -> Iterator[str]:
     if untested := [row for row in paired if min(row.n_old, row.n_new) < MIN_RUNS]:
         fewest = min(min(row.n_old, row.n_new) for row in untested)
         yield (
-            f"{len(untested)} of {len(paired)} metrics of {label} are untested, with as few as {fewest} "
-            f"run{'s' * (fewest > 1)} a side; a test needs {MIN_RUNS}, and {ADVISED_RUNS} are better"
+            f"{len(untested)} of {len(paired)} metrics of {label} are untested, with as few as "
+            f"{wording.counted(fewest, 'run')} a side; a test needs {MIN_RUNS}, and {ADVISED_RUNS} are better"
         )
 
 
 def listed(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+    return wording.listed(names, _NAMES_SHOWN)
 
 
 def _has_gpu_work(side: Measurements) -> bool:

@@ -12,7 +12,7 @@ from streamscope.comparison.caveats import conditions, overlap_shift
 from streamscope.comparison.result import Row
 from streamscope.trace.measurements import Group, Measurements, Metric, Samples
 
-GROUPS: tuple[Group, ...] = get_args(Group)
+_GROUPS: tuple[Group, ...] = get_args(Group)
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def pair_metrics(baseline: Measurements, candidate: Measurements) -> list[Pair]:
     olds = {metric.name: metric for metric in baseline.metrics}
     news = {metric.name: metric for metric in candidate.metrics}
     totals = _total(baseline), _total(candidate)
-    metrics = in_reading_order(list((olds | news | olds).values()))
+    metrics = _in_reading_order(list((olds | news | olds).values()))
     # Tools spell names differently and see different calls.
     if conditions(baseline, "measuring tool") == conditions(candidate, "measuring tool"):
         olds, news = _zeros(baseline, metrics) | olds, _zeros(candidate, metrics) | news
@@ -41,7 +41,7 @@ def _zeros(side: Measurements, metrics: Sequence[Metric]) -> dict[str, Metric]:
     return {m.name: replace(m, samples=zeros, calls=zeros) for m in metrics if m.group in side.exhaustive}
 
 
-def in_reading_order(metrics: Sequence[Metric]) -> list[Metric]:
+def _in_reading_order(metrics: Sequence[Metric]) -> list[Metric]:
     """Group by group, with nested stages right after their parent."""
     names = {metric.name for metric in metrics}
     children = defaultdict[str | None, list[Metric]](list)
@@ -55,7 +55,7 @@ def in_reading_order(metrics: Sequence[Metric]) -> list[Metric]:
         if metric.name not in ordered:
             ordered[metric.name] = metric
             pending += reversed(children[metric.name])
-    return sorted(ordered.values(), key=lambda metric: GROUPS.index(metric.group))
+    return sorted(ordered.values(), key=lambda metric: _GROUPS.index(metric.group))
 
 
 def _pair(

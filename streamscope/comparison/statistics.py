@@ -7,10 +7,10 @@ benchmarks/false_alarms.py sets it beside the alternatives.
 from dataclasses import dataclass
 
 import numpy as np
-import numpy.typing as npt
 from scipy.special import stdtrit
 
-Floats = npt.NDArray[np.float64]
+from streamscope.trace.intervals import Flags
+from streamscope.trace.tables import Floats
 
 ALPHA = 0.05
 # With three runs a side, chance alone puts all of one side above the other one time in ten.
@@ -27,9 +27,9 @@ class Change:
     error: Floats
     degrees: Floats
     of_medians: Floats
-    in_logs: npt.NDArray[np.bool_]
+    in_logs: Flags
     old_size: Floats
-    never_negative: npt.NDArray[np.bool_]
+    never_negative: Flags
 
     def interval(self, alpha: float | Floats) -> tuple[Floats, Floats]:
         """Bounds of 100 × (new − old) / |old|, stretched where needed to hold the change of the medians."""
@@ -68,12 +68,12 @@ def estimate_change(old: Floats, new: Floats, trim: float = TRIM) -> Change:
     )
 
 
-def exceeds(low: Floats, high: Floats, threshold: float) -> npt.NDArray[np.bool_]:
+def exceeds(low: Floats, high: Floats, threshold: float) -> Flags:
     """Whether the whole interval lies further from zero than the threshold."""
     return (low > threshold) | (high < -threshold)
 
 
-def _scaled(samples: Floats, in_logs: npt.NDArray[np.bool_]) -> Floats:
+def _scaled(samples: Floats, in_logs: Flags) -> Floats:
     scaled: Floats = np.log(samples, out=samples.astype(np.float64), where=in_logs[:, None])
     return scaled
 

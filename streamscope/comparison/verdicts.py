@@ -8,7 +8,8 @@ import numpy as np
 
 from streamscope.comparison.pairing import Pair
 from streamscope.comparison.result import Bounds, Row, Verdict
-from streamscope.comparison.statistics import ALPHA, MIN_RUNS, Floats, estimate_change, exceeds
+from streamscope.comparison.statistics import ALPHA, MIN_RUNS, estimate_change, exceeds
+from streamscope.trace.tables import Floats
 
 HEADLINE_GROUPS = ("total", "stage", "benchmark", "run")
 # Hundreds of kernel and counter rows must not cost the total and the stages their power.

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, field
 
 import numpy as np
-import numpy.typing as npt
 import pandas as pd
 
 from streamscope.files import Content
@@ -13,9 +12,7 @@ from streamscope.formats.quantities import decimal_mark, is_missing, quantity, t
 from streamscope.formats.text import listed, refusal
 from streamscope.trace.facts import Device, Facts, Process
 from streamscope.trace.model import Recording, Trace
-from streamscope.trace.tables import COUNTERS, NONE, Ints, make_table, text_from_codes
-
-Floats = npt.NDArray[np.float64]
+from streamscope.trace.tables import COUNTERS, NONE, Floats, Ints, make_table, text_from_codes
 
 SECOND_NS = 10**9
 MAX_GPU_INDEX = 1023

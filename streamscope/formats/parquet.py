@@ -1,6 +1,5 @@
 """Writes runs as a folder of Parquet tables, with names joined in and null for what is unknown."""
 
-import secrets
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streamscope.errors import StreamscopeError
-from streamscope.files import check_writable
+from streamscope.files import check_writable, partial_in, unwritable
 from streamscope.trace.counter_names import COUNTER_UNITS
 from streamscope.trace.model import Trace
 from streamscope.trace.ranks import process_ranks
@@ -51,7 +50,7 @@ def check_folder(folder: Path, *, overwrite: bool) -> None:
                 f"{folder}: holds {strangers[0].name}, no table of ours; name a new folder"
             )
     except OSError as error:
-        raise _unwritable(folder, error) from None
+        raise unwritable(folder, error) from None
     if found and not overwrite:
         raise StreamscopeError(f"{folder}: already holds tables; choose another name or pass --force")
 
@@ -60,7 +59,7 @@ def write_parquet(runs: Sequence[Trace], folder: Path) -> None:
     """Tables are moved into place once all are written."""
     target = folder.resolve()
     exists = target.is_dir()
-    partial = (target if exists else target.parent) / f".streamscope-{secrets.token_hex(6)}.part"
+    partial = partial_in(target if exists else target.parent)
     try:
         partial.mkdir()
         for name, columns_of in _TABLES.items():
@@ -71,13 +70,9 @@ def write_parquet(runs: Sequence[Trace], folder: Path) -> None:
         else:
             partial.rename(target)
     except OSError as error:
-        raise _unwritable(folder, error) from None
+        raise unwritable(folder, error) from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-
-
-def _unwritable(folder: Path, error: OSError) -> StreamscopeError:
-    return StreamscopeError(f"{folder}: cannot be written ({error.strerror}); choose another place")
 
 
 def _write_table(path: Path, runs: Sequence[Trace], columns_of: Callable[[Trace], Columns]) -> None:

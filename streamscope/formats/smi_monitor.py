@@ -7,12 +7,12 @@ import pandas as pd
 
 from streamscope.files import Content
 from streamscope.formats.cells import BLANKS, separator_of, split_cells
-from streamscope.formats.counter_log import CounterLog, Floats, elapsed_ns, is_gpu_index, occurrence
+from streamscope.formats.counter_log import CounterLog, elapsed_ns, is_gpu_index, occurrence
 from streamscope.formats.text import lines_of, listed
 from streamscope.trace.counter_names import COUNTER_UNITS
 from streamscope.trace.facts import Device, Process
 from streamscope.trace.model import Recording
-from streamscope.trace.tables import NONE, Ints
+from streamscope.trace.tables import NONE, Floats, Ints
 
 _COUNTERS = {name: name for name in ("sm", "mem", "enc", "dec", "jpg", "ofa")} | {
     "pwr": "power",

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from streamscope.errors import StreamscopeError
 from streamscope.files import Content
+from streamscope.trace import wording
 
 _START_BYTES = 1 << 20
 _PROBE_BYTES = 256
@@ -78,9 +79,7 @@ def quoted(text: str) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = len(distinct) - _MOST_LISTED
-    return ", ".join(map(quoted, distinct[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
+    return wording.listed([quoted(name) for name in dict.fromkeys(names)], _MOST_LISTED)
 
 
 def refusal(content: Content, cause: str, remedy: str) -> StreamscopeError:
