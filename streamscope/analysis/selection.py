@@ -16,7 +16,7 @@ from streamscope.errors import StreamscopeError
 from streamscope.trace.intervals import Flags, Intervals, covering
 from streamscope.trace.model import Recording, Trace
 from streamscope.trace.tables import NONE, TEXT, Ints, renumbered, take
-from streamscope.trace.wording import closest_first, listed
+from streamscope.trace.wording import closest_first, counted, listed
 
 _NAMES_LISTED = 12
 
@@ -102,7 +102,9 @@ def _narrow(trace: Trace, name: str) -> Trace:
         work = take(calls, trace.work["call"]) == 1
     warnings = trace.facts.warnings
     if left_out := int((~work & (ints(trace.work, "call") == NONE)).sum()):
-        warnings += (f"--within leaves out {left_out:,} GPU operations whose launch is not in the trace",)
+        warnings += (
+            f"--within leaves out {counted(left_out, 'GPU operation')} whose launch is not in the trace",
+        )
     return replace(
         trace,
         facts=structs.replace(trace.facts, wall_ns=None, warnings=warnings),

@@ -13,6 +13,7 @@ from streamscope.trace.display import Displayed
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Recording, warnings_of_runs
+from streamscope.trace.wording import counted
 
 _IDENTITIES = {"parent", "name", "pid", "id"}  # columns that have no median: the first run's value stands
 _TOTALS = (
@@ -95,7 +96,7 @@ def warnings_of_figures(runs: Sequence[Figures]) -> list[str]:
     found = warnings_of_runs([run.warnings for run in runs])
     names = [set(run.stages.index) for run in runs]
     if patchy := sorted(set.union(*names) - set.intersection(*names)):
-        rest = f" and {len(patchy) - 1:,} more stages" if len(patchy) > 1 else ""
+        rest = f" and {counted(len(patchy) - 1, 'more stage')}" if len(patchy) > 1 else ""
         found.append(f"only some runs have the stage {patchy[0]!r}{rest}; the other runs do not count for it")
     return found
 

@@ -62,3 +62,14 @@ def test_the_enclosing_interval_is_the_last_to_open_around_it(seed):
     for position, i in enumerate(order):
         around = [j for j in order[:position] if group[j] == group[i] and end[j] >= end[i]]
         assert found[i] == (around[-1] if around else NONE)
+
+
+def test_each_window_counts_only_what_its_own_group_covers(seed):
+    group, spans = random_intervals(seed)
+    window_group, windows = random_intervals(seed + 1)
+    wanted = [
+        sum(tick in ticks(spans.at(group == own)) for tick in range(start, end))
+        for own, start, end in zip(window_group, *windows, strict=True)
+    ]
+    merged = intervals.union_by_group(group, spans)
+    assert intervals.inside_by_group(*merged, window_group, windows).tolist() == wanted

@@ -4,13 +4,17 @@ import re
 from enum import IntEnum
 
 import numpy as np
+import pandas as pd
 
 from streamscope.analysis.blocked import pageable_copies
 from streamscope.analysis.columns import (
     codes,
+    device_of_work,
+    has_role,
     ints,
     labels,
     matching,
+    process_of,
     times,
 )
 from streamscope.trace.cuda_api import MEMORY_ROLES, SYNC_ROLES, role_of
@@ -22,7 +26,7 @@ _SETTING_UP = re.compile(
     r"|Ctx(Create|Destroy)|DeviceReset|GraphInstantiate\w*|Link\w+)"
 )
 _POOLED_FREE = re.compile(r"\w+FreeAsync")
-_SLOW_FIRST_LAUNCH_NS = 500_000  # an ordinary launch takes a hundredth of this
+_SLOW_FIRST_CALL_NS = 500_000  # an ordinary launch takes a hundredth of this
 
 
 class Activity(IntEnum):
@@ -43,7 +47,7 @@ def activities(trace: Trace) -> Ints:
     names = labels(trace.calls, "name")
     found = np.array([_activity(name) for name in names], dtype=np.int64)[codes(trace.calls, "name")]
     found[pageable_copies(trace)] = Activity.PAGEABLE_COPY
-    found[_loading_launches(trace)] = Activity.STARTUP
+    found[_loading_launches(trace)] = found[_initialising_calls(trace)] = Activity.STARTUP
     return found
 
 
@@ -60,11 +64,24 @@ def _loading_launches(trace: Trace) -> Ints:
     """The slow first launches of kernels, in which CUDA loads them."""
     call, name = ints(trace.work, "call"), codes(trace.work, "name")
     kernels = (call != NONE) & (trace.work["kind"] == "kernel").to_numpy()
-    call, name = call[kernels], name[kernels]
-    start, end = times(trace.calls).at(call)
-    first = np.full(len(labels(trace.work, "name")), np.iinfo(np.int64).max)
-    np.minimum.at(first, name, start)
-    return np.unique(call[(start == first[name]) & (end - start > _SLOW_FIRST_LAUNCH_NS)])
+    return _slow_firsts(
+        trace, call[kernels], (name * len(trace.facts.devices) + device_of_work(trace))[kernels]
+    )
+
+
+def _initialising_calls(trace: Trace) -> Ints:
+    """CUDA starts up lazily, inside whichever call first needs it, such as cudaGetDeviceCount."""
+    calls = np.flatnonzero(has_role(trace, "other"))
+    return _slow_firsts(trace, calls, codes(trace.calls, "name")[calls])
+
+
+def _slow_firsts(trace: Trace, calls: Ints, kind: Ints) -> Ints:
+    """Those of the calls that are slow, and the first of their kind in their process."""
+    start, end = times(trace.calls).at(calls)
+    group, groups = pd.factorize(kind * len(trace.facts.processes) + process_of(trace, trace.calls)[calls])
+    first = np.full(len(groups), np.iinfo(np.int64).max)
+    np.minimum.at(first, group, start)
+    return np.asarray(calls[(start == first[group]) & (end - start > _SLOW_FIRST_CALL_NS)])
 
 
 def with_trimming(trace: Trace, activity: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """Puts a suspect into words: its name, the advice, and what the timeline shows."""
 
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -23,6 +24,7 @@ from streamscope.trace.tables import NONE, Ints, take
 
 _SAMPLE = 2000  # calls that are enough to tell what is usual
 _MOST = 0.9
+_MANY_CALLS = 8  # among which one that takes most of the time stands out
 _MORE_OVERLAP = 1.25
 _LONGEST_KERNEL_NAME = 40
 
@@ -50,7 +52,7 @@ def describe(context: Context, suspect: Suspect, whatif: tuple[str, ...]) -> Fin
         whatif=whatif,
         calls=calls,
         typical_call=typical,
-        caution=_caution(fetching) if suspect.kind == "sync" else None,
+        caution=" ".join(_cautions(context, suspect, fetching)) or None,
     )
 
 
@@ -83,11 +85,9 @@ def _library(context: Context, call: int) -> Library:
     if texts := list(context.places.texts(call)):
         return library_of(texts)
     launch = context.neighbour(np.array([call]), context.kernel_calls, context.thread)[0]
-    return (
-        "CUDA"
-        if launch == NONE
-        else library_of([str(context.trace.work["name"].iloc[context.work_of_call[launch]])])
-    )
+    if launch == NONE:
+        return "CUDA"
+    return library_of([str(context.trace.work["name"].iloc[context.work_of_call[launch]])])
 
 
 def _fetching(context: Context, calls: Ints) -> Flags:
@@ -107,24 +107,23 @@ def _fetching(context: Context, calls: Ints) -> Flags:
     return np.equal(take(to_host, take(context.work_of_call, last)), 1)
 
 
-def _caution(fetching: Flags) -> str | None:
-    if not len(fetching) or fetching.mean() < 1 / 4:
-        return None
-    which = "It waits" if fetching.mean() >= _MOST else f"{fetching.mean():.0%} of them wait"
-    return f"{which} for a copy to the host. If the next step needs that value, the wait must stay."
+def _cautions(context: Context, suspect: Suspect, fetching: Flags) -> Iterator[str]:
+    if suspect.kind == "sync" and len(fetching) and fetching.mean() >= 1 / 4:
+        which = "It waits" if fetching.mean() >= _MOST else f"{fetching.mean():.0%} of them wait"
+        yield f"{which} for a copy to the host. If the next step needs that value, the wait must stay."
+    if suspect.kind == "allocation" and len(suspect.calls) >= _MANY_CALLS:
+        own_ns = context.blocked_ns[suspect.calls] - context.model.blocked_ns[suspect.calls]
+        if (share := own_ns.max() / max(suspect.blocked_ns, 1)) > 1 / 2:
+            yield f"One call takes {share:.0%} of the time blocked, and may be a library starting up."
 
 
 def _pattern(context: Context, suspect: Suspect, api: str, fetching: Flags) -> Pattern:
     if suspect.kind == "default_stream":
         return "default_stream"
     if suspect.kind == "allocation":
-        return (
-            "pinned_allocation"
-            if PINNED.fullmatch(api)
-            else "pool"
-            if POOLED.fullmatch(api)
-            else "allocation"
-        )
+        if PINNED.fullmatch(api):
+            return "pinned_allocation"
+        return "pool" if POOLED.fullmatch(api) else "allocation"
     to_host = bool(len(fetching) and fetching.mean() >= 1 / 2)
     if len(copies := suspect.calls[context.is_copy[suspect.calls]]):
         if suspect.kind == "sync" and holds_one_value(context, copies):
@@ -136,6 +135,8 @@ def _pattern(context: Context, suspect: Suspect, api: str, fetching: Flags) -> P
 def evidence(context: Context, suspect: Suspect, fixed: Replay, gains: bool) -> str | None:
     """What the replay without the suspect shows: kernels that overlap, or a GPU that idles less."""
     before, calls = context.model.baseline, _sample(suspect.calls)
+    if fixed.time_ns > before.time_ns + context.least_ns:
+        return "Once it is gone, other work gets in the way sooner. That turns on close timing."
     if not gains:
         blocked = before.calls.at(calls)
         busy = inside(context.gpu_busy, blocked).sum() / max(blocked.length, 1)

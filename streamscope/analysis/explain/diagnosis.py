@@ -15,6 +15,7 @@ from streamscope.analysis.explain.result import Diagnosis, Finding, Together
 from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
 from streamscope.analysis.ownership import is_stage
+from streamscope.analysis.replay.doubts import doubts
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.obstacles import obstacle
 from streamscope.analysis.replay.request import Request, resolve
@@ -23,6 +24,7 @@ from streamscope.analysis.selection import Selection, naming_run
 from streamscope.errors import StreamscopeError
 from streamscope.trace.intervals import inside
 from streamscope.trace.model import Recording, warnings_of_runs
+from streamscope.trace.wording import counted
 
 _MOST_RUNS, _MOST_EVENTS = 15, 3_000_000
 
@@ -38,7 +40,7 @@ def diagnose(recording: Recording, selection: Selection, safety: Safety | None =
     context = Context(models[run], selection)
     suspects = find_suspects(context)
     recurring = [suspect for suspect in suspects if not suspect.one_off]
-    warnings = warnings_of_runs([[*model.trace.facts.warnings, *model.warnings] for model in models.values()])
+    warnings = warnings_of_runs([[*model.trace.facts.warnings, *doubts(model)] for model in models.values()])
     if len(models) < len(recording.runs):
         warnings.append(
             f"only {len(models):,} of the {len(recording.runs):,} runs were replayed, evenly spread"
@@ -81,16 +83,16 @@ def _models(recording: Recording, selection: Selection) -> dict[int, Model]:
 
 def _outside_stages(context: Context) -> list[str]:
     launches = context.model.baseline.calls.at(context.kernel_calls)
-    counted = inside(context.model.baseline.windows, launches) > 0
+    timed = inside(context.model.baseline.windows, launches) > 0
     if (
         context.within is not None
         or not is_stage(context.trace).any()
-        or not len(counted)
-        or counted.mean() >= 0.5
+        or not len(timed)
+        or timed.mean() >= 0.5
     ):
         return []
     return [
-        f"only time in stages counts, and {1 - counted.mean():.0%} of the kernels are launched outside them; "
+        f"only time in stages counts, and {1 - timed.mean():.0%} of the kernels are launched outside them; "
         "put a range around each step to see the waits there"
     ]
 
@@ -160,7 +162,6 @@ def _joint_flags(context: Context, trials: Sequence[Trial]) -> tuple[str, ...] |
 def _noting(found: Diagnosis, left_out: int) -> Diagnosis:
     if not left_out:
         return found
-    warning = (
-        f"{left_out:,} more call sites, which block less, were not evaluated; narrow the trace with --within"
-    )
+    sites = counted(left_out, "more call site")
+    warning = f"{sites}, with less time blocked, went unevaluated; narrow the trace with --within"
     return replace(found, not_evaluated=left_out, warnings=[*found.warnings, warning])

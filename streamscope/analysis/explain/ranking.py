@@ -19,6 +19,7 @@ from streamscope.analysis.replay.request import Request, resolve
 from streamscope.analysis.replay.scope import Scope
 from streamscope.trace.intervals import inside
 from streamscope.trace.tables import NONE
+from streamscope.trace.wording import counted
 
 _LOOKS_COSTLY = 0.02
 _FEWEST_TRIALS, _MOST_TRIALS, _TRIAL_EVENTS = 8, 48, 4_000_000
@@ -105,7 +106,8 @@ def _try(context: Context, suspect: Suspect) -> Trial:
     cautions = [finding.caution]
     others = fixes.rivals(context, suspect) & fixes.touched(change, len(context.api))
     if suspect.kind != "default_stream" and others.any():
-        cautions.append(f"The gain includes {others.sum():,} other calls that no flag can tell from these.")
+        rivals = counted(int(others.sum()), "other call")
+        cautions.append(f"The gain includes {rivals} that no flag can tell from these.")
     finding = replace(finding, caution=" ".join(filter(None, cautions)) or None)
     return Trial(_with_gain(context, suspect, finding, fixed, gain), request, change, context.within)
 

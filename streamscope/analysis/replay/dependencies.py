@@ -12,6 +12,7 @@ from streamscope.analysis.replay.streams import Queues
 from streamscope.analysis.replay.threads import add_host_edges, host_steps, polling_loops
 from streamscope.analysis.replay.waits import Blockers, Waits
 from streamscope.trace.tables import NONE
+from streamscope.trace.wording import counted
 
 
 class Dependencies:
@@ -45,13 +46,16 @@ class Dependencies:
 def _gaps(program: Program, guessed_waits: int, unsure_handoffs: int) -> Iterator[str]:
     if guessed_waits:
         yield (
-            f"the trace does not say what {guessed_waits:,} waits waited for; the model takes the latest "
-            "event or stream, and the range is wider for it"
+            f"the trace does not say what {counted(guessed_waits, 'wait')} waited for; the model takes the "
+            "latest event or stream, and the range is wider for it"
         )
-    if unlinked := np.count_nonzero(program.launch == NONE):
-        yield f"{unlinked:,} GPU operations have no launch in the trace, and keep their place in their stream"
+    if unlinked := int(np.count_nonzero(program.launch == NONE)):
+        yield (
+            f"the trace lacks the launch of {counted(unlinked, 'GPU operation')}; the model keeps each in "
+            "its place in its stream"
+        )
     if unsure_handoffs:
         yield (
-            f"{unsure_handoffs:,} pauses of a thread are taken for waits on another thread, going by their "
-            "timing; the high end takes them for work"
+            f"going by timing, the model takes {counted(unsure_handoffs, 'pause')} of a thread for waiting "
+            "on another; the high end takes that time for work"
         )

@@ -20,6 +20,7 @@ from streamscope.analysis.replay.scope import Scope
 from streamscope.trace.intervals import Flags, Intervals, inside, sum_by_group
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Ints
+from streamscope.trace.wording import counted
 
 
 class Model:
@@ -41,9 +42,10 @@ class Model:
         self._adjustments = Adjustments(self.graph, program, self._latencies, self.waits)
         self.warnings = found.warnings
         if unknown := self._latencies.hardware.unknown_shapes:
+            kernels = counted(unknown, "kernel or graph", "kernels or graphs")
             self.warnings.append(
-                f"the trace does not tell how much of the GPU {unknown:,} kernels or graphs fill; the model "
-                "takes each to fill it, and the low end lets them overlap freely"
+                f"the trace does not tell how much of the GPU {kernels} can fill; the model takes each to "
+                "fill it, and the low end lets them overlap freely"
             )
 
     def replay(self, change: Change, outlook: Outlook = Outlook.LIKELY, *, untraced: bool = False) -> Replay:

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from streamscope.analysis.columns import ints
 from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.doubts import doubts
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.outcome import Replay
 from streamscope.trace.model import Trace
@@ -25,12 +26,12 @@ def predicted_trace(model: Model, change: Change, replay: Replay) -> Trace:
     refers_to = take(row, trace.calls["refers_to"]).astype(np.int32)
     calls = trace.calls.assign(**replay.calls._asdict(), refers_to=refers_to)
     labels = trace.facts.labels | {"predicted": True}
-    predicted = replace(
+    warnings = tuple(dict.fromkeys([*trace.facts.warnings, *doubts(model), PREDICTED_WARNING]))
+    return replace(
         trace,
-        facts=structs.replace(trace.facts, labels=labels, wall_ns=None, metrics=()),
+        facts=structs.replace(trace.facts, labels=labels, wall_ns=None, metrics=(), warnings=warnings),
         work=work[take(kept, launch) != 0].reset_index(drop=True),
         calls=calls[kept].reset_index(drop=True),
         ranges=trace.ranges.assign(**replay.ranges._asdict()),
         counters=trace.counters.iloc[:0],
     )
-    return predicted.with_warning(PREDICTED_WARNING)

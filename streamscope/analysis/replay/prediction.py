@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from streamscope.analysis.replay.changes import Change
+from streamscope.analysis.replay.doubts import doubts
 from streamscope.analysis.replay.hardware import Outlook
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.obstacles import obstacle
@@ -16,9 +17,9 @@ from streamscope.analysis.selection import naming_run
 from streamscope.errors import StreamscopeError
 from streamscope.trace.model import Recording, Trace, warnings_of_runs
 
-_TRUSTED_REPLAY_ERROR = 0.02
 # A fix also shifts what the model holds still, such as the cost of the calls that stay.
 _DRIFT = 0.03
+_NEGLIGIBLE = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +73,9 @@ def predict(recording: Recording, within: str | None, request: Request) -> Predi
         with naming_run(recording, number):
             model = Model(run, within)
             change, unmatched = resolve(model, request)
-            times.append(_Times() if reason else _times(model, change))
+            times.append(_Times() if reason else _times(model, request, change))
         measured.append(model.measured_ns)
-        warnings.append([*run.facts.warnings, *unmatched, *([] if reason else _doubts(model))])
+        warnings.append([*run.facts.warnings, *unmatched, *([] if reason else doubts(model))])
         traces.append(partial(_trace, run, within, change))
     notes = warnings_of_runs(warnings)
     if reason:
@@ -82,28 +83,37 @@ def predict(recording: Recording, within: str | None, request: Request) -> Predi
     medians = _Times(
         *(None if None in values else int(median(values)) for values in zip(*times, strict=True))
     )
+    if (
+        medians.replayed_ns
+        and medians.predicted_ns
+        and _backfires(request, medians.replayed_ns, medians.predicted_ns)
+    ):
+        notes.append(
+            "the change only takes time away, yet comes out slower: other work now gets the GPU or a copy "
+            "engine first, or still runs when a range opens; that turns on close timing, so measure it"
+        )
     return Prediction(label, within, len(measured), int(median(measured)), *medians, reason, notes, traces)
 
 
-def _times(model: Model, change: Change) -> _Times:
+def _backfires(request: Request, replayed_ns: int, predicted_ns: int) -> bool:
+    slows_a_kernel = any(factor > 1 for _, factor in request.scale)
+    return not slows_a_kernel and predicted_ns > (1 + _NEGLIGIBLE) * replayed_ns
+
+
+def _times(model: Model, request: Request, change: Change) -> _Times:
     replayed, predicted = model.baseline.time_ns, model.replay(change).time_ns
     ends = [
         predicted,
         *(model.replay(change, outlook).time_ns for outlook in (Outlook.HOPEFUL, Outlook.WARY)),
     ]
+    if _backfires(request, replayed, predicted):
+        ends.append(replayed)
     margin = abs(replayed - model.measured_ns) + int(min(_DRIFT * predicted, abs(replayed - predicted)))
     tracer = None
     if (model.trace.calls["tracer_ns"] > 0).any():
         before, after = (model.replay(one, untraced=True).time_ns for one in (Change(), change))
         tracer = max(0, (replayed - predicted) - (before - after))
     return _Times(replayed, predicted, max(min(ends) - margin, 0), max(ends) + margin, tracer)
-
-
-def _doubts(model: Model) -> list[str]:
-    error = abs(model.baseline.time_ns - model.measured_ns) / max(model.measured_ns, 1)
-    if error <= _TRUSTED_REPLAY_ERROR:
-        return model.warnings
-    return [*model.warnings, f"with nothing changed the model is off by {error:.1%}, so trust it less here"]
 
 
 def _trace(run: Trace, within: str | None, change: Change) -> Trace:

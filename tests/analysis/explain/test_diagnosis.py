@@ -167,7 +167,7 @@ def test_hundreds_of_sites_are_not_each_replayed_and_the_output_says_so():
         program.sync(line % 4, site=program.at(line))
     found = explained(program)
     assert found["not_evaluated"] > 100
-    assert any("were not evaluated" in warning for warning in found["warnings"])
+    assert any("went unevaluated" in warning for warning in found["warnings"])
     assert found["rest_gain_ns"] > 0.3 * found["measured_ns"]
 
 
@@ -215,3 +215,45 @@ def test_a_light_recording_is_refused():
     program.stage("step", US)
     with pytest.raises(streamscope.StreamscopeError, match=r"made-up: .*--light"):
         explained(program.recording(mode="light"))
+
+
+def test_a_slow_first_call_is_start_up_and_not_launching():
+    program = Program()
+    program.call("cudaGetDeviceCount", 300_000)
+    for _ in range(10):
+        program.launch(1000)
+    program.sync()
+    program.stage("all", US)
+    found = explained(program)
+    assert found["limit"] == "gpu"
+    assert [cost["what"] for cost in found["startup"]] == ["cudaGetDeviceCount"]
+
+
+def test_each_process_loads_its_own_kernels():
+    made = Program().made
+    for process in (0, 1):
+        call = made.call("cudaLaunchKernel", process, 2000 * US, process=process)
+        made.work("fit", 2001 * US, 2100 * US, process=process, device=process, call=call)
+    assert [cost["count"] for cost in explained(made.recording())["startup"]] == [2]
+
+
+@pytest.mark.parametrize(("slowest_us", "cautioned"), [(200, False), (50_000, True)])
+def test_an_allocation_whose_time_is_mostly_one_call_says_so(slowest_us, cautioned):
+    program = Program()
+    for step in range(20):
+        program.call("cudaMalloc", slowest_us if step == 5 else 200, site=program.at(10))
+        program.launch(10)
+    (finding,) = explained(program)["findings"]
+    assert ("One call takes" in (finding["caution"] or "")) == cautioned
+
+
+def test_streams_are_named_as_in_the_summary_when_a_launch_is_missing():
+    program = Program()
+    program.made.work("earlier", 0, 500, stream=2)
+    program.launch(100, stream=1)
+    program.launch(300, stream=2)
+    summary = streamscope.summarize(program.recording()).to_json()["per_stream"]
+    longer = [
+        max(rows, key=lambda name: rows[name]["busy_ns"]) for rows in (summary, explained(program)["idle"])
+    ]
+    assert longer == ["gpu0.stream2", "gpu0.stream2"]

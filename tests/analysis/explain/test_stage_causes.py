@@ -1,13 +1,9 @@
 import subprocess
 import sys
 
-import numpy as np
-import pytest
-
 import streamscope
 from streamscope.analysis.explain.stage_causes import stage_causes
 from streamscope.analysis.stages import stage_table
-from streamscope.trace.intervals import Intervals, inside_by_group, union_by_group
 from tests.builders import TraceBuilder
 from tests.commands import PROGRAMS, run
 
@@ -58,23 +54,6 @@ def test_causes_add_up_to_each_stage_of_a_recording():
     (stages, total), table = stage_table(trace), stage_causes(trace)
     assert table.sum(axis=1).to_dict() == stages["time_ns"].to_dict() | {None: total.length}
     assert (table.drop(columns="overlap") >= 0).all(axis=None)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_time_inside_agrees_with_brute_force(seed):
-    random = np.random.default_rng(seed)
-
-    def draw(count):
-        start = random.integers(100, size=count)
-        return random.integers(3, size=count), Intervals(start, start + random.integers(20, size=count))
-
-    (group, spans), (window_group, windows) = draw(seed), draw(20)
-    covered = {(g, t) for g, start, end in zip(group, *spans, strict=True) for t in range(start, end)}
-    wanted = [
-        sum((g, t) in covered for t in range(start, end))
-        for g, start, end in zip(window_group, *windows, strict=True)
-    ]
-    assert inside_by_group(*union_by_group(group, spans), window_group, windows).tolist() == wanted
 
 
 def test_the_terminal_says_why_a_stage_changed():

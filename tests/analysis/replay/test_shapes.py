@@ -82,3 +82,40 @@ def test_nothing_is_predicted_while_video_engines_work():
     found = streamscope.whatif(build.recording())
     assert found.predicted_ns is None
     assert "video engines" in found.warnings[-1]
+
+
+def upload(build, at, start, end, stream):
+    copy = call(build, "cudaMemcpyAsync", at, at + 4, stream=stream)
+    build.work("copy", start * US, end * US, stream, kind="copy", call=copy, direction="HtoD")
+
+
+def test_a_removal_that_loses_the_race_for_a_copy_engine_says_so():
+    build = TraceBuilder()
+    kernel(build, 0, 6, 1006)
+    upload(build, 5, 1007, 1010, stream=7)
+    kernel(build, 10, 1011, 6011)
+    call(build, "cudaMalloc", 15, 1100)
+    upload(build, 1101, 1107, 6000, stream=8)
+    found = streamscope.whatif(build.recording(), remove="cudaMalloc")
+    assert found.predicted_ns > 1.5 * found.replayed_ns
+    assert found.low_ns <= found.replayed_ns
+    assert "yet comes out slower" in found.warnings[-1]
+    assert streamscope.whatif(build.recording(), scale={"k": 2}).warnings == []
+
+
+@pytest.mark.parametrize(("start", "warned"), [(106, False), (5000, True)])
+def test_work_that_starts_late_for_no_visible_reason_is_warned_of_everywhere(start, warned):
+    build = TraceBuilder()
+    kernel(build, 0, 6, 50)
+    kernel(build, 100, start, 6000)
+    found = streamscope.whatif(build.recording(), scale={"k": 0.5})
+    for result in (found, found.recording, streamscope.explain(build.recording())):
+        assert any("1 GPU operation started" in warning for warning in result.warnings) == warned
+
+
+def test_a_prediction_from_an_incomplete_run_says_so():
+    build = TraceBuilder()
+    kernel(build, 0, 6, 50)
+    recording = build.recording(untimed=3)
+    for result in (streamscope.whatif(recording), streamscope.explain(recording)):
+        assert any("incomplete" in warning for warning in result.warnings)
