@@ -45,6 +45,7 @@ def command(
 
     from streamscope.experiment.trial import Trials
     from streamscope.recording.process import SIGNAL_STATUS, Launcher
+    from streamscope.report.terminal import make_console
     from streamscope.report.trial_text import print_trial
 
     with Launcher() as launcher:
@@ -54,5 +55,5 @@ def command(
     if as_json:
         print_json(msgspec.to_builtins(trial))
     else:
-        print_trial(trial)
+        print_trial(make_console(), trial)
     warn(trial.warnings)

@@ -6,7 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from streamscope.analysis.safety import Hazard, Safety
-from streamscope.report.terminal import counted, printable
+from streamscope.report.terminal import printable
+from streamscope.trace.wording import counted
 
 _STYLES = {"error": "bold red", "warning": "yellow", "keep": "red", "unknown": "yellow", "removable": "green"}
 

@@ -3,18 +3,9 @@
 import math
 
 from streamscope.comparison.result import Candidate, Row
+from streamscope.report.causes import CAUSE_NAMES
 from streamscope.report.terminal import UNKNOWN, format_number, format_value, printable
 
-_CAUSES = {
-    "kernel": "kernels",
-    "copy": "copies",
-    "other_work": "other work",
-    "startup": "start-up",
-    "pageable_copy": "pageable",
-    "launch": "launches",
-    "sync": "syncs",
-    "host": "host code",
-}
 _LEAST_CAUSE = 0.05  # of the change
 _LONGEST_UNIT = 8
 _HUGE = 1e7  # written out in full, such a figure would push a table off the screen
@@ -30,9 +21,9 @@ def value_text(value: float | None, unit: str) -> str:
 def change_text(percent: float | None, decimals: int = 2) -> str:
     if percent is None:
         return UNKNOWN
-    if abs(percent) >= 1e5:
+    if abs(percent) >= _HUGE:
         return f"{percent:+.1e}%"
-    return f"{percent:+.{0 if abs(percent) >= 100 else decimals}f}%"
+    return f"{percent:+,.{0 if abs(percent) >= 100 else decimals}f}%"
 
 
 def row_change_text(row: Row) -> str:
@@ -49,11 +40,7 @@ def cause_texts(row: Row, count: int) -> list[str]:
     """The largest causes, less those too small to matter beside the change."""
     texts = []
     for cause, ns in list(row.causes.items())[:count]:
-        name = (
-            ("more overlap" if ns < 0 else "less overlap")
-            if cause == "overlap"
-            else _CAUSES.get(cause, cause)
-        )
+        name = ("more overlap" if ns < 0 else "less overlap") if cause == "overlap" else CAUSE_NAMES[cause]
         matters = abs(ns) > _LEAST_CAUSE * abs(row.diff or 0)
         texts.append(f"{name} {'+' * (ns > 0)}{value_text(ns, row.unit)}" if matters else "")
     return texts + [""] * (count - len(texts))

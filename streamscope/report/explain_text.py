@@ -7,23 +7,11 @@ from rich.console import Console
 from rich.text import Text
 
 from streamscope.analysis.explain.result import Clearance, Diagnosis, Finding, JudgedSync
+from streamscope.report.causes import CAUSE_NAMES
 from streamscope.report.names import shorten
 from streamscope.report.terminal import format_duration, printable
+from streamscope.trace.wording import counted
 
-CAUSE_NAMES = {
-    "kernel": "kernels",
-    "copy": "copies",
-    "launch": "launches",
-    "sync": "syncs",
-    "allocation": "allocation",
-    "pageable_copy": "pageable copies",
-    "default_stream": "default stream",
-    "event": "other streams",
-    "gpu_full": "full GPU",
-    "host": "host code",
-    "startup": "start-up",
-    "finished": "no more work",
-}
 _LIMITS = {
     "gpu": "the GPU: make the kernels quicker, or run less",
     "host": "host code: profile the CPU",
@@ -43,7 +31,7 @@ _LEAST_SHARE = 0.005
 
 
 def print_explanation(console: Console, found: Diagnosis) -> None:
-    _say(console, headline(found), style="bold")
+    _say(console, _headline(found), style="bold")
     if found.obstacle:
         _say(console, f"No gain is predicted: {found.obstacle}.")
         _say(
@@ -52,8 +40,6 @@ def print_explanation(console: Console, found: Diagnosis) -> None:
             "sync, and `streamscope sweep` measures how sessions share the GPU.",
         )
     _print_findings(console, found)
-    for line in conclusions(found):
-        _say(console, line)
     for heading, lines in _sections(found).items():
         if lines:
             console.print()
@@ -73,23 +59,29 @@ def _print_findings(console: Console, found: Diagnosis) -> None:
     shown = _worth_showing(found.findings)
     for number, finding in shown:
         console.print()
-        _say(console, f"{number}. {title(finding)}", style="bold")
+        _say(console, title(finding), 3, "bold", marker=f"{number}. ")
         for line in details(finding, found.replayed_ns):
             _say(console, line, 3)
         if not found.obstacle:
             console.print(Text(f"   whatif {printable(shlex.join(finding.whatif))}", "dim"), soft_wrap=True)
-    console.print()
-    if more := len(found.findings) - len(shown):
+    more, closing = len(found.findings) - len(shown), list(conclusions(found))
+    if more or closing:
+        console.print()
+    if more:
         _say(console, f"And {more:,} smaller; --json lists all.", style="dim")
+    for line in closing:
+        _say(console, line)
 
 
-def _say(console: Console, text: str, indent: int = 0, style: str = "") -> None:
-    for line in Text(printable(text), style).wrap(console, console.width - indent):
+def _say(console: Console, text: str, indent: int = 0, style: str = "", marker: str = "") -> None:
+    """The marker stands in the indent of the first line."""
+    indent = max(indent, len(marker))
+    for number, line in enumerate(Text(printable(text), style).wrap(console, console.width - indent)):
         line.rstrip()
-        console.print(Text(" " * indent) + line)
+        console.print(Text.assemble((("" if number else marker).ljust(indent), style), line))
 
 
-def headline(found: Diagnosis) -> str:
+def _headline(found: Diagnosis) -> str:
     parts = [f"{found.within or 'total'} {format_duration(found.measured_ns)}"]
     if found.predicted:
         parts.append("PREDICTED, not measured")
@@ -101,7 +93,7 @@ def headline(found: Diagnosis) -> str:
 
 
 def title(finding: Finding) -> str:
-    calls = f"{finding.count:,} call{'s' * (finding.count != 1)}"
+    calls = counted(finding.count, "call")
     if finding.kind == "default_stream":
         return f"{finding.api} on the default stream{_place(finding)}: {calls}"
     return (
@@ -173,7 +165,7 @@ def _clearance(clearance: Clearance, total_ns: int | None) -> dict[str, list[str
 
 
 def _judged(sync: JudgedSync, total_ns: int | None) -> str:
-    calls = f"{sync.count:,} call{'s' * (sync.count != 1)}"
+    calls = counted(sync.count, "call")
     line = f"{sync.api}{f' at {sync.site}' if sync.site else ''}, {calls}: {sync.reason}."
     if sync.gain_ns is None or not total_ns:
         return line

@@ -7,8 +7,9 @@ from rich.text import Text
 
 from streamscope.report.summary_tables import Json, percent_text
 from streamscope.report.summary_text import print_summary, print_table
-from streamscope.report.terminal import counted, format_duration, printable
+from streamscope.report.terminal import format_duration, printable
 from streamscope.trace.facts import Facts
+from streamscope.trace.wording import counted
 
 _TIMES = {"total_ns": "Total", "gpu_busy_ns": "GPU busy"}
 _COMMUNICATION_TIMES = {"compute_ns": "Compute", "communication_ns": "Communication", "exposed_ns": "Exposed"}

@@ -7,8 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from streamscope.recording.checkup import Check
-from streamscope.report.terminal import counted, printable
+from streamscope.report.terminal import printable
 from streamscope.trace.model import Recording
+from streamscope.trace.wording import counted
 
 
 def describe_recording(recording: Recording) -> str:

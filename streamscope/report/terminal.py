@@ -10,7 +10,7 @@ UNKNOWN = "n/a"
 PIPED_WIDTH = 100
 # Control characters and bidirectional overrides would let a name redraw or reorder the screen.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
+TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 
 
 class _Console(Console):
@@ -28,10 +28,6 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def format_number(value: float | None) -> str:
     """At least three significant digits."""
     if value is None or not math.isfinite(value):
@@ -44,7 +40,7 @@ def format_number(value: float | None) -> str:
 def format_duration(ns: float | None) -> str:
     if ns is None or not math.isfinite(ns):
         return UNKNOWN
-    for size, unit in _TIME_UNITS:
+    for size, unit in TIME_UNITS:
         if abs(ns) >= size:
             return f"{ns / size:,.{2 if abs(ns) < 100 * size else 1}f} {unit}"
     return f"{format_number(ns)} ns"

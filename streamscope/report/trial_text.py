@@ -1,10 +1,11 @@
 """`try` in the terminal."""
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from streamscope.experiment.trial_result import Trial
-from streamscope.report.terminal import format_duration, make_console, printable
+from streamscope.report.terminal import format_duration, printable
 
 _SAMENESS = {
     "identical": Text("identical", "green"),
@@ -14,10 +15,9 @@ _SAMENESS = {
 }
 
 
-def print_trial(trial: Trial) -> None:
+def print_trial(console: Console, trial: Trial) -> None:
     timed = {"range": f"time in {trial.within}", "stages": "time in all stages", "wall": "wall time"}
     runs = f"median of {trial.runs} runs a side" if trial.runs > 1 else "one run a side"
-    console = make_console()
     console.print(printable(f"Skipping {', '.join(trial.sites)}: {timed[trial.timed]}, {runs}"), style="bold")
     table = Table(box=None, show_header=False)
     table.add_column(overflow="fold")

@@ -17,15 +17,15 @@ from streamscope.trace.measurements import Metric, Samples
 MOST_ROWS = 12
 _MOST_DOTS = 200
 _LINEAR_RANGE = 300  # beyond this ratio of the largest to the least, bars would hide the small ones
-_NOUNS = {"stage": "stage", "benchmark": "benchmark", "kernel": "kernel", "counter": "counter"}
+_NAMED_GROUPS = ("stage", "benchmark", "kernel", "counter")
 
 
 def main_metrics(sides: Sequence[Side]) -> tuple[str, list[Metric]]:
     """What these sides are mainly about, and a noun for it."""
     known = {m.name: m for side in reversed(sides) for m in side.measurements.metrics if len(_finite(m))}
-    for group in (*_NOUNS, "run", "extra"):
+    for group in (*_NAMED_GROUPS, "run", "extra"):
         if found := [metric for metric in known.values() if metric.group == group]:
-            return _NOUNS.get(group, "metric"), found
+            return group if group in _NAMED_GROUPS else "metric", found
     return "metric", []
 
 

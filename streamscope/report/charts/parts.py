@@ -9,7 +9,7 @@ from typing import Any
 from streamscope.api.sides import Side
 from streamscope.report.names import shorten
 from streamscope.report.sides import is_predicted, marked_label
-from streamscope.report.terminal import printable
+from streamscope.report.terminal import TIME_UNITS, printable
 
 Json = dict[str, Any]
 
@@ -17,7 +17,6 @@ Json = dict[str, Any]
 GREY = "#8a94a3"
 COLOURS = ("#2f86d0", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#a6a63c", "#8f7fd8")
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x")
-_TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _NAME_WIDTH, _SHORT_NAME = 48, 28
 _FRAME_PX, _ROW_PX, _BAR_PX = 110, 14, 11
 
@@ -50,7 +49,9 @@ def hover(*columns: Sequence[str]) -> Json:
 
 def side_colour(position: int, sides: Sequence[Side]) -> str:
     """The baseline is grey, so that colour means new."""
-    return COLOURS[(position - 1) % len(COLOURS) if position else 0] if position or len(sides) == 1 else GREY
+    if len(sides) == 1:
+        return COLOURS[0]
+    return COLOURS[(position - 1) % len(COLOURS)] if position else GREY
 
 
 def side_fill(position: int, sides: Sequence[Side]) -> Json:
@@ -68,7 +69,7 @@ def scale_of(largest: float, unit: str) -> tuple[float, str]:
     """What to divide values by, and the unit that they then have."""
     if unit != "ns":
         return 1, unit
-    return next(((size, name) for size, name in _TIME_UNITS if largest >= size), (1, unit))
+    return next(((size, name) for size, name in TIME_UNITS if largest >= size), (1, unit))
 
 
 def axis(title: str, **more: object) -> Json:

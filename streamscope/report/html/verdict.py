@@ -6,6 +6,7 @@ from streamscope.comparison.result import Candidate, Row
 from streamscope.report import comparison_cells as cells
 from streamscope.report.summary_tables import Json
 from streamscope.report.terminal import format_duration, format_value
+from streamscope.trace.wording import counted
 
 _NEAR = 0.5  # a stage whose change is far more than the total's was offset by others
 _LITTLE_OVERLAP = 0.01
@@ -18,7 +19,7 @@ def comparison_verdict(candidate: Candidate, predicted: bool) -> str:
     if candidate.geomean_percent is not None:
         benchmarks = [row for row in rows if row.group == "benchmark" and row.diff is not None]
         counts, mean = Counter(row.verdict for row in benchmarks), candidate.geomean_percent
-        whole = f"{len(benchmarks):,} benchmark{'s' * (len(benchmarks) != 1)}"
+        whole = counted(len(benchmarks), "benchmark")
         if counts.keys() == {"untested"}:
             return f"{subject} differs by {mean:+.1f}% on average over {whole}, with too few runs to be sure."
         tally = f"better in {counts['better']:,} and worse in {counts['worse']:,} of {whole}"
@@ -82,5 +83,5 @@ def summary_verdict(summary: Json) -> str:
         name = max(loads, key=loads.__getitem__)
         return f"The busiest engine is {name}, at {format_value(loads[name], '%')} on average."
     if metrics := summary["metrics"]:
-        return f"{len(metrics):,} metric{'s' * (len(metrics) != 1)}, with nothing to compare with."
+        return f"{counted(len(metrics), 'metric')}, with nothing to compare with."
     return "No GPU work was recorded."

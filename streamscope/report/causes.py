@@ -1,0 +1,17 @@
+"""What every view calls the causes that time is put down to."""
+
+CAUSE_NAMES = {
+    "kernel": "kernels",
+    "copy": "copies",
+    "launch": "launches",
+    "sync": "syncs",
+    "allocation": "allocation",
+    "pageable_copy": "pageable copies",
+    "default_stream": "default stream",
+    "event": "other streams",
+    "gpu_full": "full GPU",
+    "other_work": "other work",
+    "host": "host code",
+    "startup": "start-up",
+    "finished": "no more work",
+}
