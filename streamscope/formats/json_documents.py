@@ -17,6 +17,7 @@ _STRING_OR_BARE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|-?\b(?:nan(?:\(ind\))?|inf(
 # Group 1 is a sound escape. The rest is half a surrogate pair, which nothing could print.
 _ESCAPE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 _DECODER = json.JSONDecoder()
+_MOST_FALSE_STARTS = 1000  # each costs a pass over the text, as the decoder counts lines for its error
 
 
 def has_key(text: str, key: str) -> bool:
@@ -46,7 +47,7 @@ def _strict_token(token: re.Match[str]) -> str:
 
 
 def _objects(text: str, key: str) -> list[dict[str, Any]]:
-    objects, position = [], 0
+    objects, position, false_starts = [], 0, 0
     while opening := _NEXT_IN_LINE.match(text, position) or _OPENING.search(text, position):
         start = opening.start(1)
         try:
@@ -54,7 +55,8 @@ def _objects(text: str, key: str) -> list[dict[str, Any]]:
         except json.JSONDecodeError as error:
             first_line = text[start : max(text.find("\n", start), start)]
             is_a_logged_line = '"' in first_line and not has_key(first_line + text[start : error.pos], key)
-            if not is_a_logged_line:
+            false_starts += 1
+            if not is_a_logged_line or false_starts > _MOST_FALSE_STARTS:
                 raise
             position = opening.end()
         else:

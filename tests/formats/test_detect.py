@@ -52,10 +52,11 @@ def test_reads_our_own_trace_under_any_name(tmp_path, encoding):
         (GBENCH[:-20], "cut short"),
         (GBENCH + GBENCH[:20], "cut short"),
         ('{"benchmarks": ' + "[" * 100_000, "damaged"),
+        (GBENCH + '{"step": oops\n' * 2000, "damaged"),
         (b"PK\x03\x04\0\0\0\0", "workbook"),
         ("", "empty"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refuses_in_one_line_what_it_cannot_read(text, cause):
     with pytest.raises(StreamscopeError, match=rf"^input: [^\n]*{cause}[^\n]*$"):
