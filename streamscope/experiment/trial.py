@@ -3,7 +3,10 @@
 import hashlib
 import random
 import subprocess
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +14,24 @@ import numpy as np
 from streamscope.analysis.columns import ints, times
 from streamscope.errors import StreamscopeError
 from streamscope.experiment.ab import Turn, schedule
-from streamscope.experiment.trial_plan import Plan, host_windows, plan_trial
+from streamscope.experiment.processes import time_limit
+from streamscope.experiment.trial_plan import Plan, calls_in, plan_trial, timed_windows
 from streamscope.experiment.trial_result import EXIT_STATUS, Sample, Trial, conclude
 from streamscope.files import scratch_folder, unreadable, write_stamp
 from streamscope.recording.process import Launcher
 from streamscope.recording.runner import Recorder
 from streamscope.recording.settings import Settings
 from streamscope.recording.skipping import Skipper
-from streamscope.trace.intervals import Intervals, covering, sum_by_group
+from streamscope.trace.intervals import Intervals, sum_by_group
 from streamscope.trace.model import Trace
-from streamscope.trace.tables import NONE
 
 _NORMAL, _SKIPPING = "normal", "skipping"
+_SLOWEST, SPARE_S = 3, 10.0  # a skipping run may take this many times the recorded one, and this much more
+_HUNG = "hung"  # in place of an exit status
+
+
+class _InterruptedError(Exception):
+    pass
 
 
 class Trials:
@@ -49,18 +58,34 @@ class Trials:
         skipper = Skipper(plan.frames, self._launcher)
         if (unseen_ns := skipper.unseen_ns()) is None:
             plan.warnings.append("the empty calls cost more than is shown: CUPTI's share could not be timed")
+        limit_s = SPARE_S + _SLOWEST * (recorded.trace.facts.wall_ns or 0) / 1e9
+        samples = self._take_turns(repeat, partial(self._sample, skipper, plan, unseen_ns or 0, limit_s))
+        if samples is None:
+            self._tell("interrupted: files that the program wrote may come from a skipping run")
+            return None
+        return conclude(sites, plan, samples[_NORMAL], samples[_SKIPPING])
+
+    def _take_turns(self, repeat: int, take: Callable[[bool], Sample]) -> dict[str, list[Sample]] | None:
         # Ending on a normal run leaves the program's files as they should be.
         turns = [*schedule((_NORMAL, _SKIPPING), repeat - 1, 0, random.Random())]
         turns += [Turn(_SKIPPING, repeat), Turn(_NORMAL, repeat)]
         samples: dict[str, list[Sample]] = {_NORMAL: [], _SKIPPING: []}
+        hung = False
         for position, turn in enumerate(turns, 1):
+            if hung and position < len(turns):
+                continue
             self._tell(f"[{position}/{len(turns)}] {turn.side}, run {turn.round}")
-            sample = self._sample(skipper, plan, unseen_ns or 0, skips=turn.side == _SKIPPING)
-            if sample is None:
-                self._tell("interrupted: files that the program wrote may come from a skipping run")
+            try:
+                sample = take(turn.side == _SKIPPING)
+            except _InterruptedError:
                 return None
             samples[turn.side].append(sample)
-        return conclude(sites, plan, samples[_NORMAL], samples[_SKIPPING])
+            hung = sample.results[EXIT_STATUS] == _HUNG
+        return samples
+
+    def _check_interrupt(self) -> None:
+        if self._launcher.interrupted_by:
+            raise _InterruptedError
 
     def _check_status(self, status: int | None) -> None:
         if status:
@@ -68,43 +93,43 @@ class Trials:
                 f"{self._command[0]}: failed with status {status} with nothing skipped; make it pass first"
             )
 
-    def _sample(self, skipper: Skipper, plan: Plan, unseen_ns: int, *, skips: bool) -> Sample | None:
-        if self._launcher.interrupted_by:
-            return None
+    def _sample(self, skipper: Skipper, plan: Plan, unseen_ns: int, limit_s: float, skips: bool) -> Sample:
+        self._check_interrupt()
         stamps = list(map(write_stamp, self._outputs))
         with scratch_folder(self._command[0]) as folder:
-            with (folder / "stdout").open("wb") as stdout:
+            limit = time_limit(self._launcher, limit_s) if skips else nullcontext(threading.Event())
+            with (folder / "stdout").open("wb") as stdout, limit as hung:
                 trace = skipper.run(self._command, stdout, skips=skips)
             results = {EXIT_STATUS: str(trace.facts.exit_status), "stdout": _digest(folder / "stdout")}
-        if self._launcher.interrupted_by:
-            return None
+        self._check_interrupt()
         for path, stamp in zip(self._outputs, stamps, strict=True):
             results[f"file {path}"] = None if write_stamp(path) in (None, stamp) else _digest(path)
+        if hung.is_set():
+            warning = (
+                f"a skipping run was killed after {limit_s:,.0f} s, far longer than the recorded run, and no "
+                "more were made: the program seems to hang without these syncs"
+            )
+            return Sample(0, 0, 0, 0, results | {EXIT_STATUS: _HUNG}, [warning])
         if not skips:
             self._check_status(trace.facts.exit_status)
-        windows = _windows(trace, plan)
-        calls, calls_ns = _cost_of_calls(trace, windows, unseen_ns)
-        if not calls and not trace.facts.exit_status and not (len(trace.calls) and windows.length):
+        windows = timed_windows(trace, plan.timed, plan.within)
+        if not trace.facts.exit_status and not (len(trace.calls) and windows.length):
             raise StreamscopeError(
                 f"{self._command[0]}: a timed run did not reach the syncs or the ranges of the recorded one; "
                 "name a line of your own code, in a program that does the same each time"
             )
-        return Sample(windows.length, calls, calls_ns, results, trace.facts.warnings)
+        return _measured(trace, windows, unseen_ns, results)
 
 
-def _windows(trace: Trace, plan: Plan) -> Intervals:
-    if plan.timed == "wall":
-        return Intervals(np.array([0]), np.array([trace.facts.wall_ns]))
-    return host_windows(trace, plan.within)
-
-
-def _cost_of_calls(trace: Trace, windows: Intervals, unseen_ns: int) -> tuple[int, int]:
-    """How many lie in the windows, and their cost to the thread that bears most, as threads overlap."""
-    start, end = times(trace.calls)
-    inside = covering(np.zeros_like(windows.start), windows, np.zeros_like(start), start) != NONE
-    thread = ints(trace.calls, "thread")[inside]
-    costs = sum_by_group(thread, (end - start)[inside] + unseen_ns, len(trace.threads))
-    return len(thread), int(costs.max(initial=0))
+def _measured(trace: Trace, windows: Intervals, unseen_ns: int, results: Mapping[str, str | None]) -> Sample:
+    timed = calls_in(trace, windows)
+    start, end = times(trace.calls).at(timed)
+    costs = sum_by_group(ints(trace.calls, "thread")[timed], end - start + unseen_ns, len(trace.threads))
+    first = start.min() if len(start) else 0
+    lead_ns = Intervals(np.minimum(windows.start, first), np.minimum(windows.end, first)).length
+    return Sample(
+        windows.length, len(start), int(costs.max(initial=0)), lead_ns, results, trace.facts.warnings
+    )
 
 
 def _digest(path: Path) -> str | None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from streamscope.analysis.columns import ints, times
 from streamscope.analysis.ownership import is_stage
@@ -12,10 +14,12 @@ from streamscope.analysis.replay.request import Request
 from streamscope.analysis.replay.scope import Scope
 from streamscope.errors import StreamscopeError
 from streamscope.trace.cuda_api import roles
-from streamscope.trace.intervals import Flags, Intervals, covered_by_group, union
+from streamscope.trace.intervals import Flags, Intervals, covered_by_group, covering, union
 from streamscope.trace.model import Recording, Trace
 from streamscope.trace.sites import Frame, is_at, shown_frames
+from streamscope.trace.tables import NONE
 
+Timed = Literal["range", "stages", "wall"]
 _SITES_LISTED = 10
 _NEGLIGIBLE_SHARE = 0.02
 
@@ -24,9 +28,9 @@ _NEGLIGIBLE_SHARE = 0.02
 class Plan:
     frames: list[Frame]
     within: str | None
-    timed: str  # "range", "stages" or "wall"
+    timed: Timed
     prediction: Prediction
-    busiest_stream_ns: int  # no saving on the host can bring the time below this
+    work_left_ns: int  # of the busiest stream, when the first timed sync at the sites begins
     warnings: list[str]
 
 
@@ -36,14 +40,25 @@ def plan_trial(trace: Trace, sites: Sequence[str], within: str | None) -> Plan:
     frames = [frame for site in sites for frame in _frames_at(trace, site, syncs, within)]
     apis = tuple(trace.calls["name"][syncs].unique())
     prediction = predict(Recording((trace,), "the recording"), within, Request(apis, at=tuple(sites)))
-    timed = "range" if within is not None else "stages" if is_stage(trace).any() else "wall"
+    timed: Timed = "range" if within is not None else "stages" if is_stage(trace).any() else "wall"
     warnings = [*prediction.warnings, *([] if timed == "wall" else _false_gain(trace, prediction))]
-    work = np.isin(ints(trace.work, "call"), np.flatnonzero(scope.calls))
-    busy = covered_by_group(ints(trace.work, "stream")[work], times(trace.work).at(work), len(trace.streams))
-    return Plan(frames, within, timed, prediction, int(busy.max(initial=0)), warnings)
+    calls = scope.calls & calls_in(trace, timed_windows(trace, timed, within))
+    work_left_ns = _work_left_ns(trace, calls, syncs & _made_at(trace, frames))
+    return Plan(frames, within, timed, prediction, work_left_ns, warnings)
 
 
-def host_windows(trace: Trace, within: str | None) -> Intervals:
+def timed_windows(trace: Trace, timed: Timed, within: str | None) -> Intervals:
+    if timed == "wall":
+        return Intervals(np.array([0]), np.array([trace.facts.wall_ns]))
+    return _host_windows(trace, within)
+
+
+def calls_in(trace: Trace, windows: Intervals) -> Flags:
+    start = ints(trace.calls, "start")
+    return np.asarray(covering(np.zeros_like(windows.start), windows, np.zeros_like(start), start) != NONE)
+
+
+def _host_windows(trace: Trace, within: str | None) -> Intervals:
     """When the range, or else any stage, was open."""
     chosen = is_stage(trace) if within is None else np.asarray(trace.ranges["name"] == within)
     return union(times(trace.ranges).at(chosen))
@@ -63,6 +78,20 @@ def _frames_at(trace: Trace, site: str, syncs: Flags, within: str | None) -> lis
     raise StreamscopeError(f"--skip {site}: no stream sync was made there{inside}; {choices}")
 
 
+def _made_at(trace: Trace, frames: Sequence[Frame]) -> Flags:
+    chosen = pd.MultiIndex.from_frame(trace.frames[list(Frame._fields)]).isin(frames)
+    return np.asarray(trace.calls["site"].isin(trace.frames["site"][chosen]))
+
+
+def _work_left_ns(trace: Trace, timed_calls: Flags, chosen: Flags) -> int:
+    firsts = ints(trace.calls, "start")[timed_calls & chosen]
+    if not len(firsts):
+        return 0
+    work = np.isin(ints(trace.work, "call"), np.flatnonzero(timed_calls))
+    left = Intervals(*(np.maximum(edge, firsts.min()) for edge in times(trace.work).at(work)))
+    return int(covered_by_group(ints(trace.work, "stream")[work], left, len(trace.streams)).max(initial=0))
+
+
 def _false_gain(trace: Trace, prediction: Prediction) -> list[str]:
     """Timed runs see ranges on the host alone, so work that outlives its range would pass for a gain."""
     remedy = "time a range that ends with a wait which stays (--within)"
@@ -80,4 +109,4 @@ def _false_gain(trace: Trace, prediction: Prediction) -> list[str]:
 
 def _outliving_ns(trace: Trace, within: str | None) -> int:
     with_work = Scope(trace, within).windows(times(trace.ranges), times(trace.work))
-    return with_work.length - host_windows(trace, within).length
+    return with_work.length - _host_windows(trace, within).length

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from streamscope.comparison.statistics import ALPHA, MIN_RUNS, estimate_change
-from streamscope.experiment.trial_plan import Plan
+from streamscope.experiment.trial_plan import Plan, Timed
 from streamscope.trace.model import warnings_of_runs
 
 EXIT_STATUS = "exit status"
@@ -22,6 +22,7 @@ class Sample:
     time_ns: int
     calls: int  # at the chosen sites, while the time was running
     calls_ns: int  # their cost to the thread that spent most on them
+    lead_ns: int  # the time before the first of them
     results: Mapping[str, str | None]  # a digest of each; None for a file that the run did not write
     warnings: Sequence[str]
 
@@ -31,7 +32,7 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
 
     sites: list[str]
     within: str | None
-    timed: str
+    timed: Timed
     runs: int
     skipped_calls: int | None = None
     normal_ns: int
@@ -69,7 +70,7 @@ def conclude(sites: Sequence[str], plan: Plan, normal: Sequence[Sample], skippin
 
 def _figures(plan: Plan, normal: Sequence[Sample], skipping: Sequence[Sample]) -> dict[str, int]:
     before = [run.time_ns for run in normal]
-    after = [max(run.time_ns - run.calls_ns, min(run.time_ns, plan.busiest_stream_ns)) for run in skipping]
+    after = [_corrected_ns(plan, run) for run in skipping]
     normal_ns, corrected_ns = int(median(before)), int(median(after))
     figures = {
         "skipped_calls": int(median(run.calls for run in skipping)),
@@ -83,6 +84,11 @@ def _figures(plan: Plan, normal: Sequence[Sample], skipping: Sequence[Sample]) -
         low, high = (round(-percent[0] / 100 * normal_ns) for percent in reversed(change.interval(ALPHA)))
         figures |= {"gain_low_ns": low, "gain_high_ns": high}
     return figures
+
+
+def _corrected_ns(plan: Plan, run: Sample) -> int:
+    """Empty calls cost nothing while the GPU sets the pace, and cannot delay what comes before them."""
+    return min(run.time_ns, max(run.time_ns - run.calls_ns, run.lead_ns + plan.work_left_ns))
 
 
 def _sameness(name: str, normal: Sequence[Sample], skipping: Sequence[Sample]) -> Sameness:

@@ -1,9 +1,13 @@
 """The real skipper over a stand-in for CUDA. tests/gpu covers the real thing."""
 
 import json
+import subprocess
 
 import pytest
 
+from streamscope.experiment.processes import living_processes
+from streamscope.experiment.trial import Trials
+from streamscope.recording.process import Launcher
 from tests.commands import line_of, run
 
 MS = 1_000_000
@@ -34,6 +38,46 @@ def test_the_gain_is_measured_with_an_interval_beside_the_prediction(script, tmp
     assert found["results"] == {"exit status": "identical", "stdout": "identical"}
     assert "can make results wrong" in found["warnings"][0]
     assert not any("is false" in warning or "CUPTI's share" in warning for warning in found["warnings"])
+
+
+def test_empty_calls_are_not_taken_off_while_the_gpu_sets_the_pace(script):
+    """30 ms on the host, then 60 ms on the GPU, during which all the empty calls are made."""
+    command = script("""from streamscope.recording.stages import stage
+with stage("loop"):
+    time.sleep(0.03)
+    for _ in range(3000):
+        cuda.enqueue(1, 20_000); cuda.cudaStreamSynchronize(1)
+    cuda.cudaStreamSynchronize(1)""")
+    assert trial("--skip", SITE, "--repeat", 1, "--", *command)["corrected_ns"] >= 89.9 * MS
+
+
+def test_gpu_work_outside_the_stages_does_not_hold_the_correction_back(script):
+    command = script("""from streamscope.recording.stages import stage
+with stage("loop"):
+    for _ in range(3000):
+        cuda.enqueue(1, 10)
+        cuda.cudaStreamSynchronize(1)
+cuda.enqueue(1, 900_000_000)""")
+    found = trial("--skip", SITE, "--repeat", 1, "--", *command)
+    assert found["corrected_ns"] == found["skipped_ns"] - found["empty_calls_ns"]
+
+
+def test_a_run_that_hangs_without_its_syncs_is_killed_with_its_children(
+    script, stand_in_cupti, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("streamscope.experiment.trial.SPARE_S", 1)
+    spin = """open('out', 'w').write(str(done))
+if not done: open('pids', 'a').write(f'{os.getpid()} '); time.sleep(99)"""
+    command = ["sh", "-c", " ".join(script(OVERLAP.replace("10_000_000", "40_000_000") + spin)) + "; true"]
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        found = Trials(command, [], Launcher(), print).run([SITE], None, 5)
+        assert bystander.poll() is None
+    assert (found.results["exit status"], found.gain_ns) == ("differs", None)
+    assert any("seems to hang" in warning for warning in found.warnings)
+    (pid,) = (tmp_path / "pids").read_text().split()
+    assert int(pid) not in {process.pid for process in living_processes()}
+    assert (tmp_path / "out").read_text() == "1"
 
 
 def test_a_native_site_is_told_from_another_at_the_same_depth(stand_in):

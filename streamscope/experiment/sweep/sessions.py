@@ -6,26 +6,19 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from streamscope.errors import StreamscopeError
+from streamscope.experiment.processes import living_processes
 from streamscope.experiment.sweep.output import Output
 
 GRACE_S = 4.0  # after each signal; CUDA takes a while to close many contexts
 _POLL_S = 0.01
 _CENSUS_PERIOD_NS = 500_000_000
 _PIPE_BYTES = 1 << 16
-
-
-class _Process(NamedTuple):
-    pid: int
-    parent: int
-    session: int
-    born: int
 
 
 @dataclass
@@ -119,18 +112,8 @@ class Sessions:
         owners: dict[int, Session] = {}
         leaders = {one.process.pid: one for one in self.all}
         known = {member: one for one in self.all for member in one.family.items()}
-        for pid, parent, leader, born in sorted(
-            _processes(), key=lambda process: (process.born, process.pid)
-        ):
+        for born, pid, parent, leader in living_processes():
             if owner := leaders.get(leader) or known.get((pid, born)) or owners.get(parent):
                 owners[pid] = owner
                 owner.family[pid] = born
         return living | owners.keys()
-
-
-def _processes() -> Iterator[_Process]:
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):  # it has just ended
-            fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            if fields[0] != b"Z":
-                yield _Process(int(folder.name), int(fields[1]), int(fields[3]), int(fields[19]))
