@@ -30,10 +30,15 @@ def build_stand_in(folder, *flags):
         *flags, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", PROGRAMS / "stand_in_cuda.cpp", "-o", library
     )
     (folder / "libcupti.so.13").symlink_to(library)
-    compile_cpp(
-        *flags, "-O2", "-g", "-pthread", PROGRAMS / "stand_in_app.cpp", library, "-ldl", "-o", folder / "app"
-    )
+    build_program(folder, "app", *flags)
     return folder
+
+
+def build_program(folder, name, *flags):
+    """Compiles tests/programs/stand_in_NAME.cpp against the stand-in in the folder."""
+    source, library = PROGRAMS / f"stand_in_{name}.cpp", folder / "libcuda.so.1"
+    compile_cpp(*flags, "-O2", "-g", "-pthread", source, library, "-ldl", "-o", folder / name)
+    return folder / name
 
 
 @pytest.fixture

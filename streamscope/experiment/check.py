@@ -35,13 +35,7 @@ def run_check(
     command: Sequence[str], suppressions: Sequence[Suppression], hide: Sequence[str], stdout: int | None
 ) -> Safety:
     with Launcher() as launcher, observing(command, Settings(injected="checker")) as watch:
-        checker = watch.variables[COLLECTOR_VARIABLE]
-        if re.search(r"[\s:]", checker):
-            raise StreamscopeError(
-                f"{checker}: LD_PRELOAD takes no space or colon; install in another folder"
-            )
-        # The driver loads it too late to stand in for free().
-        preload = {"LD_PRELOAD": f"{checker} {os.environ.get('LD_PRELOAD', '')}".strip()}
+        preload = _preloading(watch.variables[COLLECTOR_VARIABLE])
         watch.exit_status = launcher.run(command, watch.variables | preload, stdout)
     assert watch.seen is not None
     spools = [
@@ -52,6 +46,14 @@ def run_check(
         raise StreamscopeError(f"{command[0]}: nothing was checked: {reason}")
     symboliser = Symboliser()
     return judge([buffer_log(spool, symboliser, hide) for spool in spools], suppressions, watch.exit_status)
+
+
+def _preloading(checker: str) -> dict[str, str]:
+    """The driver loads it too late to stand in for free(). The address sanitizer has to let it go first."""
+    if re.search(r"[\s:]", checker):
+        raise StreamscopeError(f"{checker}: LD_PRELOAD takes no space or colon; install in another folder")
+    ours = {"LD_PRELOAD": checker, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    return {name: f"{value} {os.environ.get(name, '')}".strip() for name, value in ours.items()}
 
 
 def judge(

@@ -2,12 +2,14 @@
 
 import json
 import random
+import shutil
 import sys
 
 import pytest
 
 import streamscope
 from tests.commands import PROGRAMS, run
+from tests.stand_in import build_program
 
 
 @pytest.fixture
@@ -97,6 +99,18 @@ assert libc.write(os.pipe()[1], ctypes.c_void_p(a), 64) == 64
 def test_a_real_crash_is_still_a_crash(check):
     result = check("sync(); import time; time.sleep(0.3); download(pinned(64), 64); read(8, 1)", status=139)
     assert (result["complete"], verdicts(result)) == (False, {"app.py:2": "unknown"})
+
+
+def test_threads_that_are_at_guarded_pages_do_not_crash_the_exit(stand_in):
+    loop = f"for run in $(seq 30); do {build_program(stand_in, 'copier')} 0.005; done"
+    assert json.loads(run("check", "--json", "--", "sh", "-ec", loop).stdout)["processes"] == 30
+
+
+def test_a_program_built_with_the_address_sanitizer_can_be_checked(stand_in, tmp_path):
+    shutil.copy(stand_in / "libcuda.so.1", tmp_path)
+    program = build_program(tmp_path, "copier", "-fsanitize=address")
+    done = run("check", "--json", "--", program, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert sum(hazard["count"] for hazard in json.loads(done.stdout)["hazards"]) == 1600
 
 
 def test_syncs_are_judged_together(check):

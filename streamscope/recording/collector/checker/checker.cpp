@@ -8,27 +8,26 @@ namespace streamscope {
 
 __thread bool in_checker;
 __thread int driver_depth;
-std::atomic<Checker*> Checker::active_{nullptr};
 
 void Checker::start(Session& session) {
   catch_faults();
-  active_ = new Checker(session);
+  started_ = new Checker(session);
   // A child inherits the guards, but not the copies.
   static thread_local Checker* forking;
   pthread_atfork(
       [] {
-        if ((forking = active())) in_checker = true, forking->mutex_.lock();
+        if ((forking = started())) in_checker = true, forking->mutex_.lock();
       },
       [] {
         if (forking) forking->mutex_.unlock(), in_checker = false;
       },
       [] {
         if (forking) forking->watches_.lift_all_guards();
-        active_ = nullptr;
+        started_ = nullptr;
       });
   atexit([] {
     if (Checker* checker = active()) checker->update([](Ordering&, Watches& watches) { watches.finish(); });
-    active_ = nullptr;
+    exiting_ = true;
   });
 }
 

@@ -18,7 +18,9 @@ extern __attribute__((tls_model("initial-exec"))) __thread int driver_depth;
 class Checker {
  public:
   // Null before CUDA starts, after exit has begun, and in a forked child.
-  static Checker* active() { return active_; }
+  static Checker* active() { return exiting_ ? nullptr : started(); }
+  // This one outlasts the exit: a thread may have hit a guard just before they were lifted.
+  static Checker* started() { return started_; }
   static void start(Session& session);
 
   bool watches_anything() const { return !Span{lowest_, highest_}.empty(); }
@@ -49,7 +51,8 @@ class Checker {
   std::vector<Event> settle();
   void write(std::vector<Event>& events, bool at_access);
 
-  static std::atomic<Checker*> active_;
+  static inline std::atomic<Checker*> started_{nullptr};
+  static inline std::atomic<bool> exiting_{false};
   std::mutex mutex_;
   Ordering ordering_;
   Watches watches_;

@@ -83,7 +83,7 @@ bool explain(Watches& watches, Span byte, ucontext_t& context) {
 void on_segv(int number, siginfo_t* info, void* context) {
   if (thread.hashing) siglongjmp(*thread.hashing, 1);
   bool explained = false;
-  if (Checker* checker = Checker::active(); checker && !in_checker && info->si_code > 0) {
+  if (Checker* checker = Checker::started(); checker && !in_checker && info->si_code > 0) {
     auto& interrupted = *static_cast<ucontext_t*>(context);
     checker->update(
         [&](Ordering&, Watches& watches) { explained = explain(watches, Span::of(info->si_addr, 1), interrupted); },
@@ -96,7 +96,7 @@ void on_trap(int number, siginfo_t* info, void* context) {
   if (!thread.pages_stepping) return pass_on(number, info, context);
   set_stepping(*static_cast<ucontext_t*>(context), false);
   int pages = std::exchange(thread.pages_stepping, 0);
-  if (Checker* checker = Checker::active()) {
+  if (Checker* checker = Checker::started()) {
     checker->update([&](Ordering&, Watches& watches) {
       for (int i = 0; i < pages; i++) watches.apply_guards(thread.stepping[i]);
     });

@@ -95,6 +95,7 @@ bool Watches::before_copy(const HostBuffer& buffer, const Finished& earlier) {
 }
 
 void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site, uint32_t tid) {
+  if (finished_) return;
   // Whatever covers a later copy of the same bytes on the same stream covers the earlier one too.
   end_if([&](const Watch& watch) {
     return watch.region == buffer.region && watch.is_target == buffer.is_target &&
@@ -170,6 +171,7 @@ void Watches::release(Span span) {
 }
 
 void Watches::finish() {
+  finished_ = true;
   end_if([&](const Watch& watch) {
     report_if_changed(watch);
     return true;

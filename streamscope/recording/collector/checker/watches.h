@@ -51,6 +51,7 @@ class Watches {
   void after_wait(const Finished& finished, bool is_query);
   void hand_to_host_function(const Finished& finished);
   void release(Span span);
+  // Ends every watch, and takes no more: other threads may go on copying while the process exits.
   void finish();
 
   // Reports guarded buffers that the access conflicts with, and stops watching them.
@@ -85,6 +86,7 @@ class Watches {
   std::vector<Watch> watches_;
   std::vector<Event> events_;
   uint64_t guard_changes_ = 0;
+  bool finished_ = false;
 };
 
 }  // namespace streamscope
