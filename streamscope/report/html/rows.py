@@ -1,5 +1,6 @@
 """The timeline's rows of one run, grouped by process and device, each with its figures."""
 
+import string
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ from streamscope.report.html.slices import RowNumbers, Slices
 from streamscope.report.terminal import format_value, printable
 from streamscope.trace.counter_names import COUNTER_UNITS
 from streamscope.trace.model import Trace, process_labels
+from streamscope.trace.tables import NONE
 
 _MAIN_COUNTERS = ("sm", "sm_active", "enc", "dec")
 _MOST_STAGE_LANES = 12  # more would push the streams out of sight, so they start collapsed
@@ -29,6 +31,7 @@ class Rows:
         self._trace, self._packer, self._zero = trace, packer, zero
         self._lanes, self._resolution = slices.lane_bounds(), slices.resolution
         self._numbers, self._keys = RowNumbers.of(trace), process_keys(trace)
+        self._labels = _in_reading_order(process_labels(trace.facts))
         window = (
             None if within is None else range_times(trace).at((trace.ranges["name"] == within).to_numpy())
         )
@@ -41,7 +44,7 @@ class Rows:
     def _process_groups(self) -> Iterator[Json]:
         trace = self._trace
         keys, figures = self._keys, process_table(trace)
-        for process, label in enumerate(process_labels(trace.facts)):
+        for process, label in self._labels.items():
             key = keys.get(process)
             notes = [f"pid {trace.facts.processes[process].pid}"]
             if key is not None:
@@ -111,11 +114,12 @@ class Rows:
             yield self._series_row("concurrency", "streams at work", f"up to {top}", levels, top)
 
     def _counter_rows(self, samples: pd.DataFrame) -> Iterator[Json]:
-        owners = [*(f" of {label}" for label in process_labels(self._trace.facts)), ""]
+        owners = {NONE: ""} | {process: f" of {label}" for process, label in self._labels.items()}
         ranks = {name: rank for rank, name in enumerate(_COUNTER_ORDER)}
         for name in sorted(samples["name"].unique(), key=lambda name: ranks.get(name, len(ranks))):
             named, unit = samples[samples["name"] == name], COUNTER_UNITS.get(name, "")
-            for process in np.unique(named["process"]):
+            sampled = set(named["process"].unique().tolist())
+            for process in filter(sampled.__contains__, owners):
                 values = series.counter(named[named["process"] == process], unit)
                 peak = max(float(values.values.max()), 100 if unit == "%" else 1)
                 note = f"mean {format_value(float(values.values.mean()), unit)}"
@@ -135,6 +139,16 @@ class Rows:
             **{name: shares.tolist() for name, shares in values.shares.items()},
         }
         return _row(kind, label, note) | {"series": packed}
+
+
+def _in_reading_order(labels: list[str]) -> dict[int, str]:
+    """By process. Sessions and ranks start in any order, so labels that differ in a last number go by it."""
+    stems = [label.rstrip(string.digits) for label in labels]
+
+    def place(process: int) -> tuple[int, int, str]:
+        return stems.index(stems[process]), len(labels[process]), labels[process]
+
+    return {process: labels[process] for process in sorted(range(len(labels)), key=place)}
 
 
 def _row(kind: str, label: str, note: str) -> Json:

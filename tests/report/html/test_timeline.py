@@ -1,6 +1,7 @@
 import pytest
 
 from streamscope.report.html import page
+from streamscope.trace.facts import Process
 from tests.builders import TraceBuilder
 
 pytestmark = pytest.mark.usefixtures("without_charts")
@@ -159,7 +160,7 @@ def test_names_stay_text_everywhere(show):
 
 def test_the_theme_reaches_the_canvas_and_the_picture_is_a_png(show):
     report = show(OLD, NEW, fragment="#from=nonsense&to=1&run=9&align=stage:none&instance=-4")
-    assert report.view() == (-250, 7550)
+    assert report.view() == (-150, 7650)
     light = report.colours("thread 1", 0.08)
     report.page.click("#theme")
     assert report.colours("thread 1", 0.08) != light
@@ -214,6 +215,30 @@ def test_made_stages_and_each_process_and_device_get_rows(show):
     assert groups == ["app#1 (process1)", "app#1 on gpu0", "app#2 on gpu1", "gpu0", "gpu1"]
     assert report.click("stages", 0.5)["title"] == "fit"
     assert report.click("stream1", 0.5)["Call site"] == "fit.cu:8 in fit_tracks"
+
+
+def test_sessions_go_by_their_numbers_and_other_processes_by_their_start(show):
+    names, trace = ["server", "session 10", "session 2", "helper"], TraceBuilder()
+    for process in range(len(names)):
+        trace.work("k", 0, 1000, process=process)
+        trace.counter("sm", 0, 40, process=process)
+    report = show([trace.build(processes=tuple(Process(pid=n, name=name) for n, name in enumerate(names)))])
+    expected = ["server", "session 2", "session 10", "helper"]
+    groups = report.panel().locator(".group span").all_text_contents()
+    assert groups[:4] == [f"{name} on gpu0" for name in expected]
+    assert report.rows()[-4:] == [f"sm of {name}" for name in expected]
+
+
+def test_sides_whose_start_up_differs_open_aligned_at_their_first_stage(show):
+    def training(start_up):
+        trace = TraceBuilder()
+        trace.work("load", 0, 100)
+        trace.range("loop", start_up, start_up + 1000)
+        return [trace.build()]
+
+    report = show(training(5000), training(9000))
+    assert report.view() == (-20, 1020)
+    assert [report.click("stages", 0.5, side=side)["Start"] for side in (0, 1)] == ["0 ns", "0 ns"]
 
 
 def test_deeply_nested_stages_start_collapsed_and_open_from_the_table(show):

@@ -32,8 +32,10 @@ export class Alignment {
     const { panels } = this.timeline;
     const chosen = this.choice.value;
     const names = new Set(panels.flatMap(({ run }) => [...run.stages.keys()]));
+    const allHaveStages = panels.every(({ run }) => run.stages.size);
     const hasWork = panels.some(({ run }) => run.header.firstWork !== null);
     this.choice.replaceChildren(
+      ...(allHaveStages ? [element("option", { value: "stages" }, "first stage")] : []),
       ...(hasWork ? [element("option", { value: "work" }, "first GPU work")] : []),
       element("option", { value: "start" }, "first event"),
       ...[...names].slice(0, MOST_LISTED).map((name) => element("option", { value: STAGE + name }, name)),
@@ -60,8 +62,8 @@ export class Alignment {
     for (const panel of panels) {
       const { start, header } = panel.run;
       const id = this.#instanceIn(panel);
-      const usual = this.choice.value === "start" ? 0 : (header.firstWork ?? header.focus[0]);
-      panel.anchor = id === undefined ? usual : start[id];
+      const usual = { start: 0, stages: header.focus[0] }[this.choice.value] ?? header.firstWork;
+      panel.anchor = id === undefined ? (usual ?? header.focus[0]) : start[id];
       const lacksIt = this.#stage !== null && id === undefined;
       panel.notice.textContent = lacksIt ? "Not aligned: this run has no such stage instance." : "";
     }
