@@ -1,13 +1,14 @@
 import re
 import shlex
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from streamscope.cli.comparing import ComparingOptions, comparing_options, report_comparison
-from streamscope.cli.output import force_option, tell
+from streamscope.cli.output import FILE_OR_TEXT, force_option, tell, working
 from streamscope.cli.record import light_option
 from streamscope.cli.selection import selection_options
 from streamscope.errors import StreamscopeError
@@ -26,9 +27,12 @@ if TYPE_CHECKING:
 )
 @light_option
 @click.option(
-    "--metrics", metavar="FILE|-", help="Run untraced, and read the timings written there or to stdout."
+    "--metrics",
+    type=FILE_OR_TEXT,
+    metavar="FILE|-",
+    help="Run untraced, and read the timings written there or to stdout.",
 )
-@click.option("--name", "names", multiple=True, help="A name for each command, in order.")
+@click.option("--name", "names", multiple=True, metavar="NAME", help="A name for each command, in order.")
 @click.option(
     "-o",
     "--output",
@@ -63,30 +67,37 @@ def command(
     from streamscope.recording.process import SIGNAL_STATUS, Launcher
     from streamscope.recording.settings import Settings
 
-    commands = {side: ["sh", "-c", line] for side, line in zip(_sides(lines, names), lines, strict=True)}
+    commands = {side: ["sh", "-c", line] for side, line in zip(_side_names(lines, names), lines, strict=True)}
     if metrics is not None and (light or selection.within or selection.stages):
         raise StreamscopeError("--metrics runs untraced; drop it, or --light, --within and --stage")
-    comparing.check_output(force)
+    timings = None if metrics is None or metrics == "-" else Path(metrics)
+    comparing.check_output(force, [timings] if timings else [])
     folder = output or Path(time.strftime("ab-%Y%m%d-%H%M%S"))
     with Launcher() as launcher:
         if metrics is None:
             probe: Tracing | OwnTimings = Tracing(Settings(light), launcher)
         else:
-            probe = OwnTimings(None if metrics == "-" else Path(metrics), launcher)
+            probe = OwnTimings(timings, launcher)
         make_folders(folder, list(commands), overwrite=force)
         turns = list(schedule(list(commands), repeat, warmup, random.Random()))
         outcome = run_interleaved(commands, turns, probe, launcher, folder, tell)
     if any(outcome.finished.values()):
         again = shlex.join(["streamscope", "compare", *(str(folder / side) for side in commands)])
         tell(f"saved {sum(outcome.finished.values())} runs; to compare them again: {again}")
+    elif output is None:
+        with suppress(OSError):  # a folder that holds anything stays
+            for empty in (*(folder / side for side in commands), folder):
+                empty.rmdir()
     if outcome.failure:
         raise StreamscopeError(outcome.failure)
     if launcher.interrupted_by:
         raise SystemExit(SIGNAL_STATUS + launcher.interrupted_by)
-    report_comparison(resolve_sides([f"{side}={folder / side}" for side in commands], selection), comparing)
+    with working("Reading and measuring"):
+        sides = resolve_sides([f"{side}={folder / side}" for side in commands], selection)
+    report_comparison(sides, comparing)
 
 
-def _sides(lines: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+def _side_names(lines: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
     if len(lines) < 2:
         raise StreamscopeError("ab needs two commands or more; quote each: streamscope ab './old' './new'")
     if not names:

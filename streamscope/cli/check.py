@@ -36,7 +36,7 @@ def command(
 
     rules = read_suppressions(suppressions) if suppressions else []
     if output:
-        check_not_input(output, [suppressions] if suppressions else [])
+        check_not_input(output, [*map(Path, program), *filter(None, [suppressions])])
         check_writable(output, overwrite=force)
     safety = run_check(program, rules, Selection(hide=hide).hide, sys.stderr.fileno() if as_json else None)
     if output:

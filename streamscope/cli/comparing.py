@@ -1,6 +1,5 @@
 """The options and the output step of every command that ends in a comparison."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamscope.cli.numbers import percent
 from streamscope.cli.output import json_option, print_json, tell, warn, working
 from streamscope.errors import StreamscopeError
 from streamscope.files import check_not_input
@@ -52,17 +52,10 @@ class ComparingOptions:
         check_output(self.html, force)
 
 
-def _percent(text: str) -> float:
-    value = float(str(text).removesuffix("%"))
-    if not (math.isfinite(value) and value >= 0):
-        raise ValueError(f"{text} is not a percentage of 0 or more")
-    return value
-
-
 _OPTIONS = (
     click.option(
         "--threshold",
-        type=_percent,
+        type=percent,
         default="1",
         show_default=True,
         metavar="PERCENT",
@@ -73,7 +66,7 @@ _OPTIONS = (
     ),
     click.option(
         "--sort",
-        type=click.Choice(["best", "worst", "diff", "size", "name"]),
+        type=click.Choice(["best", "worst", "diff", "size", "name"], case_sensitive=False),
         help="Order of the rows in terminal and Markdown tables.",
     ),
     click.option(
@@ -84,7 +77,7 @@ _OPTIONS = (
     ),
     click.option(
         "--fail-if-worse",
-        type=_percent,
+        type=percent,
         metavar="PERCENT",
         help="Exit 1 on a real regression past this, and 2 where the runs cannot tell.",
     ),
@@ -111,16 +104,17 @@ def comparing_options(command: Callable[..., None]) -> Callable[..., None]:
     return decorated
 
 
-def report_comparison(sides: Sequence["Side"], options: ComparingOptions) -> None:
+def report_comparison(sides: Sequence["Side"], options: ComparingOptions, *, brief: bool = False) -> None:
     """Compares, prints, writes the report, and exits with 1 or 2 unless the gate, if any, passes."""
     from streamscope.comparison.engine import compare_measurements
     from streamscope.comparison.gate import check_gate
 
     measured, only = [side.measurements for side in sides], re.compile(options.only)
-    comparison = compare_measurements(measured, options.threshold, only)
     limit = options.fail_if_worse
-    gate = None if limit is None else check_gate(comparison, measured, limit, only)
-    _print(comparison, gate, options)
+    with working("Comparing"):
+        comparison = compare_measurements(measured, options.threshold, only)
+        gate = None if limit is None else check_gate(comparison, measured, limit, only)
+    _print(comparison, gate, options, brief)
     warn(comparison.warnings)
     if options.html:
         from streamscope.report.html import write_report
@@ -137,14 +131,14 @@ def report_comparison(sides: Sequence["Side"], options: ComparingOptions) -> Non
             raise click.exceptions.Exit(1)
 
 
-def _print(comparison: "Comparison", gate: "Gate | None", options: ComparingOptions) -> None:
+def _print(comparison: "Comparison", gate: "Gate | None", options: ComparingOptions, brief: bool) -> None:
     from streamscope.report.comparison_csv import comparison_csv
     from streamscope.report.comparison_markdown import comparison_markdown
     from streamscope.report.comparison_tables import View
     from streamscope.report.comparison_terminal import print_comparison
     from streamscope.report.terminal import make_console
 
-    view = View(options.sort, options.top)
+    view = View(options.sort, options.top, brief)
     if options.as_json:
         print_json(comparison.to_json() | {"gate": gate and gate.to_json()})
     elif options.as_csv:

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from streamscope.cli.comparing import ComparingOptions, report_comparison
-from streamscope.cli.output import force_option, tell
+from streamscope.cli.output import force_option, tell, working
 
 
 @click.command("demo")
@@ -25,12 +25,15 @@ def command(output: Path, force: bool) -> None:
     from streamscope.api.sides import resolve_sides
     from streamscope.experiment import demo
 
-    comparing = ComparingOptions(html=output, top=5)
+    comparing = ComparingOptions(html=output, top=0)
     comparing.check_output(force)
     if reason := demo.why_not_live():
         recordings = demo.bundled_variants()
-        tell(f"cannot record here: {reason} (see streamscope doctor)")
+        tell(f"cannot record here: {reason}; see `streamscope doctor`")
         tell(f"using bundled recordings from an {recordings[0].runs[0].facts.devices[0].name}")
     else:
         recordings = demo.record_variants(tell)
-    report_comparison(resolve_sides(recordings, Selection()), comparing)
+    with working("Measuring"):
+        sides = resolve_sides(recordings, Selection())
+    report_comparison(sides, comparing, brief=True)
+    tell("open it in a browser for the timelines, the costliest waits and the other tables")

@@ -40,7 +40,7 @@ def command(files: tuple[str, ...], output: Path, open_it: bool, selection: "Sel
     check_output(output, force)
     with working("Reading and measuring"):
         sides = resolve_sides(files, selection)
-    comparison = compare_measurements([side.measurements for side in sides]) if len(sides) > 1 else None
+        comparison = compare_measurements([side.measurements for side in sides]) if len(sides) > 1 else None
     warn(comparison.warnings if comparison else sides[0].measurements.warnings)
     with working("Writing the report"):
         omissions = write_report(output, sides, comparison)

@@ -1,10 +1,10 @@
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from streamscope.cli.numbers import positive
 from streamscope.cli.output import FILE_OR_TEXT, force_option, json_option, print_json, tell, warn
 from streamscope.errors import StreamscopeError
 
@@ -12,18 +12,11 @@ if TYPE_CHECKING:
     from streamscope.analysis.sweep.curves import Sweep
 
 
-def _positive(text: str) -> float:
-    value = float(text)
-    if not (math.isfinite(value) and 0.001 <= value <= 1e9):
-        raise ValueError(f"{text} is not a number from 0.001 to 1e9")
-    return value
-
-
 @click.command("sweep", context_settings={"allow_interspersed_args": False})
 @click.option("--sessions", required=True, metavar="N,N...", help="How many copies to run together.")
 @click.option(
     "--duration",
-    type=_positive,
+    type=positive,
     default="20",
     show_default=True,
     metavar="SECONDS",
@@ -31,8 +24,8 @@ def _positive(text: str) -> float:
 )
 @click.option("--vary", multiple=True, metavar="NAME=A,B", help="Fill {NAME} with each value: a curve each.")
 @click.option("--throughput", metavar="REGEX", help="Its first group is the rate that a session prints.")
-@click.option("--target-fps", type=_positive, metavar="FPS", help="Find the most sessions that keep up.")
-@click.option("--timeout", type=_positive, metavar="SECONDS", help="End the whole sweep after this long.")
+@click.option("--target-fps", type=positive, metavar="FPS", help="Find the most sessions that keep up.")
+@click.option("--timeout", type=positive, metavar="SECONDS", help="End the whole sweep after this long.")
 @click.option(
     "-o",
     "--output",

@@ -14,7 +14,7 @@ from streamscope.cli.output import FILE_OR_TEXT, json_option, print_json, tell, 
     multiple=True,
     required=True,
     metavar="SITE",
-    help="Skip the stream syncs with this file:line or function on their stack.",
+    help="Skip the stream syncs with this file:line or function on their stack. Repeatable.",
 )
 @click.option("--within", metavar="RANGE", help="Time this range.  [default: all stages, else wall time]")
 @click.option(
@@ -23,7 +23,7 @@ from streamscope.cli.output import FILE_OR_TEXT, json_option, print_json, tell, 
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="A file that the program writes, to compare between runs.",
+    help="A file that the program writes, to compare between runs. Repeatable.",
 )
 @click.option(
     "--repeat", type=click.IntRange(1), default=10, show_default=True, metavar="N", help="Runs a side."

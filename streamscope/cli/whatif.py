@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from streamscope.cli.output import force_option, json_option, print_json, tell, warn, working
+from streamscope.cli.output import FILE_OR_TEXT, force_option, json_option, print_json, tell, warn, working
 from streamscope.errors import StreamscopeError
 
 
 @click.command("whatif")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=FILE_OR_TEXT)
 @click.option("--within", metavar="RANGE", help="Change and time only this range.")
 @click.option(
     "--remove", metavar="API,...", multiple=True, help="Take these calls away, wait and cost alike."
@@ -23,7 +23,7 @@ from streamscope.errors import StreamscopeError
 @force_option
 @json_option
 def command(
-    file: Path, scale: tuple[str, ...], output: Path | None, force: bool, as_json: bool, **change: Any
+    file: str, scale: tuple[str, ...], output: Path | None, force: bool, as_json: bool, **change: Any
 ) -> None:
     """Predict the time after a change, by replaying the trace.
 
@@ -40,9 +40,10 @@ def command(
         check_not_input(output, source_paths(file))
         check_writable(output, overwrite=force)
     with working("Reading and replaying (the first time, also compiling)"):
-        prediction = whatif(file, scale=dict(map(_factor, scale)), **change)
+        prediction = whatif(file, scale=_factors(scale), **change)
     if output:
-        write_runs(prediction.recording.runs, output)
+        with working("Writing the predicted trace"):
+            write_runs(prediction.recording.runs, output)
         tell(f"wrote the predicted trace to {output}")
     if as_json:
         print_json(prediction.to_json())
@@ -51,11 +52,16 @@ def command(
     warn(prediction.warnings)
 
 
-def _factor(text: str) -> tuple[str, float]:
-    name, _, factor = text.rpartition("=")
-    try:
-        return name.strip(), float(factor)
-    except ValueError:
-        raise StreamscopeError(
-            f"--scale {text}: has no factor; write KERNEL=FACTOR, such as fit=0.5"
-        ) from None
+def _factors(texts: tuple[str, ...]) -> dict[str, float]:
+    factors: dict[str, float] = {}
+    for text in texts:
+        name, _, factor = map(str.strip, text.rpartition("="))
+        if name in factors:
+            raise StreamscopeError(f"--scale {text}: {name} already has a factor; give each kernel one")
+        try:
+            factors[name] = float(factor)
+        except ValueError:
+            raise StreamscopeError(
+                f"--scale {text}: has no factor; write KERNEL=FACTOR, such as fit=0.5"
+            ) from None
+    return factors

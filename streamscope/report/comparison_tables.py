@@ -41,6 +41,7 @@ _SORT_KEYS: dict[str, Callable[[Row], float | str]] = {
 class View:
     sort: str | None = None
     top: int | None = None  # rows per table; 0 for all
+    brief: bool = False  # no tables after that of the kernels
 
     def length(self, group: str = "") -> int | None:
         return _LENGTHS.get(group, _USUAL_LENGTH) if self.top is None else self.top or None
@@ -105,6 +106,8 @@ def build_tables(comparison: Comparison, view: View) -> Iterator[Table]:
         if rows and group != "stage":
             shown = _choose(rows, candidates, view.sort or _usual_sort(group), view.length(group))
             yield _table(title, shown, comparison.baseline, candidates, len(rows) - len(shown))
+        if view.brief and group == "kernel":
+            return
     for candidate in candidates:
         yield from _calls_table(candidate, view)
     # What every side skipped is no news.

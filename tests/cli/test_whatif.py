@@ -57,6 +57,7 @@ def test_the_text_says_that_safety_is_not_predicted():
         (["--no-wait=cudaLaunchKernel"], "no call that waits"),
         (["--scale=fit_all"], "KERNEL=FACTOR"),
         (["--scale=fit_all=-1"], "KERNEL=FACTOR"),
+        (["--scale=fit_all=2", "--scale=fit_all=3"], "already has a factor"),
         (["--scale=absent=2"], "matches no kernel"),
         (["--remove=cudaDeviceSynchronize", "--at=a.cu:1"], "no call stacks"),
         (["--within=absent"], "no range is named"),

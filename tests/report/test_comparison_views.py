@@ -76,6 +76,10 @@ def test_csv_keeps_numbers_whole_and_carries_the_warnings():
     assert "untested" in warning["warning"]
 
 
+def test_a_thousandfold_change_is_written_out():
+    assert "+119,900%" in shown(compared([metric("m", 1)], [metric("m", 1200)]))
+
+
 def test_long_benchmark_names_keep_their_size():
     metrics = [metric(f"{'Family' * 20}/{size}/manual_time", 1) for size in (1024, 4096)]
     assert re.findall(r"…\S*/(\d+) ", shown(compared(metrics, metrics))) == ["1024", "4096"]
