@@ -17,6 +17,8 @@ _STYLES = {"better": "green", "worse": "bold red", "changed": "cyan", "missing":
 _NAME_ROOM = 26  # candidates move to a further block rather than squeeze names below this
 _LEAST_NAME_ROOM = 12
 _TITLE_ROOM = 36
+_LEAST_WIDTH = 80
+_SPARE_COLUMNS = ("third", "diff", "share %")  # in the order in which a narrow terminal leaves them out
 _INDENT = "  "
 _FILE_ENDING = re.compile(r"(?<=.)\.(json|txt|csv|log|sqlite|nsys-rep)(\.gz)?$")
 _TIMER = re.compile(r"/(manual|real)_time\b")
@@ -25,11 +27,12 @@ _TIMER = re.compile(r"/(manual|real)_time\b")
 def print_comparison(console: Console, comparison: Comparison, view: View) -> None:
     for headline in headlines(comparison):
         console.print(Text(printable(headline), "bold"))
-    width = max(console.width, PIPED_WIDTH)
+    width = max(console.width, _LEAST_WIDTH)
     labels = [comparison.baseline, *(candidate.label for candidate in comparison.candidates)]
     for table in build_tables(comparison, view):
         for block in _blocks(table, width):
-            console.print(Text("\n").join([Text(), *_lines(table, block, labels, width)]), soft_wrap=True)
+            lines = _lines(table, _narrowed(table, block, width), labels, width)
+            console.print(Text("\n").join([Text(), *lines]), soft_wrap=True)
         if table.note:
             console.print(Text(table.note, "dim"))
     if note := legend(comparison):
@@ -41,11 +44,22 @@ def _blocks(table: Table, width: int) -> Iterator[list[Column]]:
     baseline, *candidates = (list(side) for _, side in groupby(table.columns, lambda column: column.side))
     block = baseline
     for columns in candidates:
-        if block is not baseline and _room(block + columns, 1, width) < min(_name_width(table), _NAME_ROOM):
+        if block is not baseline and _is_cramped(table, block + columns, width):
             yield block
             block = baseline
         block = block + columns
     yield block
+
+
+def _narrowed(table: Table, columns: list[Column], width: int) -> list[Column]:
+    for spare in _SPARE_COLUMNS:
+        if width < PIPED_WIDTH and _is_cramped(table, columns, width):
+            columns = [column for column in columns if column.header != spare]
+    return columns
+
+
+def _is_cramped(table: Table, columns: list[Column], width: int) -> bool:
+    return _room(columns, 1, width) < min(_name_width(table), _NAME_ROOM)
 
 
 def _lines(table: Table, columns: list[Column], labels: list[str], width: int) -> Iterator[Text]:

@@ -13,7 +13,7 @@ from streamscope.report.terminal import format_duration, printable
 from streamscope.trace.facts import Facts
 
 _COLUMN_GAP = 3
-_NARROWEST_NAME = 16
+_NARROWEST_NAME = 12
 
 
 def print_summary(console: Console, summary: Json, facts: Sequence[Facts]) -> None:
@@ -36,11 +36,13 @@ def print_summary(console: Console, summary: Json, facts: Sequence[Facts]) -> No
 
 def print_table(console: Console, headers: list[str], rows: Rows) -> None:
     shown = [[printable(cell) for cell in row] for row in rows[: MOST_ROWS.get(headers[0])]]
-    figures = sum(
-        max(map(len, column)) + _COLUMN_GAP for column in list(zip(headers, *shown, strict=True))[1:]
+    widths = [max(map(len, column)) for column in zip(headers, *shown, strict=True)][1:]
+    room = console.width - sum(widths) - _COLUMN_GAP * len(widths)
+    is_tight = room < _NARROWEST_NAME  # then each gap gives up a space
+    names = shorten([row[0] for row in shown], max(_NARROWEST_NAME, room + is_tight * len(widths)))
+    table = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0 if is_tight else 1)
     )
-    names = shorten([row[0] for row in shown], max(_NARROWEST_NAME, console.width - figures))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, header in enumerate(headers):
         table.add_column(
             header, justify="right" if number and header != "Blocked in" else "left", overflow="fold"

@@ -1,5 +1,6 @@
 """A sweep for the terminal."""
 
+import re
 import shlex
 
 from rich import box
@@ -9,7 +10,7 @@ from rich.text import Text
 
 from streamscope.analysis.sweep.curves import Curve, Sweep, point_name
 from streamscope.report.sweep_words import sentences, table
-from streamscope.report.terminal import printable
+from streamscope.report.terminal import PIPED_WIDTH, printable
 
 
 def print_sweep(console: Console, sweep: Sweep) -> None:
@@ -28,7 +29,8 @@ def _print_curve(console: Console, curve: Curve) -> None:
     headers, rows = table(curve)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for header in headers:
-        grid.add_column(header, justify="right", overflow="fold")
+        stacked = re.sub(" |(?=/)", "\n", header, count=1)
+        grid.add_column(stacked if console.width < PIPED_WIDTH else header, justify="right", overflow="fold")
     for row in rows:
         grid.add_row(*row)
     console.print(grid)

@@ -14,8 +14,8 @@ from streamscope.report.comparison_terminal import print_comparison
 from tests.comparison.sides import compared, metric, noisy, side
 
 
-def shown(comparison, **view):
-    console = Console(file=io.StringIO(), width=100)
+def shown(comparison, width=100, **view):
+    console = Console(file=io.StringIO(), width=width)
     print_comparison(console, comparison, View(**view))
     return console.file.getvalue()
 
@@ -34,11 +34,12 @@ def program(label, scale):
     )
 
 
+@pytest.mark.parametrize("width", [85, 100])
 @pytest.mark.parametrize("candidates", [1, 2, 3, 7])
-def test_the_terminal_view_fits_100_columns(candidates):
+def test_the_terminal_view_fits(candidates, width):
     sides = [program(f"{'long/' * 12}{n}.json", 1 + n / 2) for n in range(candidates + 1)]
-    text = shown(compare_measurements(sides))
-    assert max(map(cell_len, text.splitlines())) <= 100
+    text = shown(compare_measurements(sides), width)
+    assert max(map(cell_len, text.splitlines())) <= width
     assert all(f"+{50 * n}" in text for n in range(1, candidates + 1))
 
 

@@ -82,6 +82,7 @@ def summary_verdict(summary: Json) -> str:
     if loads:
         name = max(loads, key=loads.__getitem__)
         return f"The busiest engine is {name}, at {format_value(loads[name], '%')} on average."
-    if metrics := summary["metrics"]:
-        return f"{counted(len(metrics), 'metric')}, with nothing to compare with."
+    for noun, figures in (("metric", summary["metrics"]), ("counter", summary["counters"])):
+        if figures:
+            return f"{counted(len(figures), noun)}, with nothing to compare with."
     return "No GPU work was recorded."
