@@ -38,7 +38,9 @@ class Output:
     def _read(self, line: str, now: int) -> None:
         count = frames_so_far(line)
         if self._pattern:
-            if (found := self._pattern.search(line)) and (rate := _rate(found[1] or "")):
+            rate = _rate(found[1] or "") if (found := self._pattern.search(line)) else None
+            # Zeros at the start only say that it is not producing yet. Later ones are stalls, and count.
+            if rate is not None and (rate or self.values):
                 self._report(rate, now)
         elif count:
             # A script that runs ffmpeg on one clip after another starts again from nothing.
@@ -61,4 +63,4 @@ def _rate(text: str) -> float | None:
         rate = float(text.replace(",", "" if _GROUPED.fullmatch(text.strip()) else "."))
     except ValueError:
         return None
-    return rate if math.isfinite(rate) and rate > 0 else None
+    return rate if math.isfinite(rate) and rate >= 0 else None

@@ -70,21 +70,25 @@ class Meter:
             if one.ended is not None:
                 continue
             if now - (times[-1] if times else one.started) > self._patience * _SECOND:
-                silence = (
-                    "hung: it stopped reporting progress" if times else "reported no progress and did not end"
-                )
-                return _failure(
-                    one, f"{silence} for {self._patience:g} s; if it is only slow, raise --duration"
-                )
+                return _failure(one, self._silence(has_reported=bool(times)))
             early = next((other for other in self._sessions if other.ended is not None), None)
             if early and not measuring and now - (early.ended or 0) > self._patience * _SECOND:
                 return _failure(early, "ended before all were producing; give it a longer input")
         return None
 
+    def _silence(self, has_reported: bool) -> str:
+        remedy = f"for {self._patience:g} s; if it is only slow, raise --duration"
+        if has_reported:
+            return f"hung: it stopped reporting progress {remedy}"
+        if self._by_regex:
+            return f"printed no rate that matches --throughput {remedy}"
+        return f"reported no progress and did not end {remedy}, and if it prints a rate, pass --throughput"
+
     def _within(self, start: int, end: int) -> Throughput | Failure:
         rates = [self._rate(one, start, end) for one in self._sessions]
         if min(rates) <= 0:
-            return _failure(self._sessions[rates.index(min(rates))], "hung: it made no frame while measured")
+            what = "mostly printed a rate of 0" if self._by_regex else "made no frame"
+            return _failure(self._sessions[rates.index(min(rates))], f"hung: it {what} while measured")
         early = ("a session ended before --duration was over, so the measurement is shorter",)
         warnings = early if end - start < self._duration else ()
         return Throughput("regex" if self._by_regex else "frames", start, end, sum(rates), rates, warnings)
@@ -103,7 +107,7 @@ class Meter:
         if silent and (self._by_regex or len(silent) < len(sessions)):
             what = "no rate that matches --throughput" if self._by_regex else "no frame, unlike the others"
             return _failure(silent[0], f"printed {what}")
-        amounts = [one.output.values[-1] if one.output.values else 1 for one in sessions]
+        amounts = [next(filter(None, reversed(one.output.values)), 1.0) for one in sessions]
         if self._by_regex:
             caveat = "each session's last rate is used, which may include time when not all were running"
             return Throughput("regex", start, end, sum(amounts), amounts, (caveat,) * (len(sessions) > 1))

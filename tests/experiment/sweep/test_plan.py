@@ -68,3 +68,9 @@ def test_rates_may_have_separators():
     output = Output(re.compile(r"(\S+) it/s"))
     output.feed(1, b"1,234 it/s\n12,5 it/s\nnan it/s\n? it/s\n2e3 it/s\n", 0)
     assert output.values == [1234, 12.5, 2000]
+
+
+def test_a_rate_of_zero_counts_once_the_session_is_producing():
+    output = Output(re.compile(r"(\S+) it/s"))
+    output.feed(1, b"0 it/s\n90 it/s\n0.0 it/s\n", 0)
+    assert output.values == [90, 0]

@@ -49,3 +49,11 @@ def test_a_session_that_stalls_fails_the_point(reports, why):
     meter = Meter([session(0, {1: 1, 60: 600}), session(1, reports)], 2, 2, by_regex=False)
     assert meter.outcome(60 * SECOND).reason.startswith("session 1 hung")
     assert why in meter.outcome(60 * SECOND).reason
+
+
+@pytest.mark.parametrize(
+    ("reports", "why"),
+    [({}, "no rate that matches --throughput"), ({1: 9, 2: 0, 3: 0, 60: 9}, "mostly printed a rate of 0")],
+)
+def test_a_session_without_a_usable_rate_fails_the_point(reports, why):
+    assert why in Meter([session(0, reports)], 1.5, 2, by_regex=True).outcome(60 * SECOND).reason
