@@ -71,11 +71,12 @@ class OwnTimings:
 
 def new_part(before: bytes, after: bytes) -> bytes:
     """What was appended, under the file's heading, which may hold the units. All, if it was rewritten."""
-    if len(after) == len(before) or not after.startswith(before):
+    appended = after[len(before) :]
+    longer_number = before[-1:].isdigit() and not appended[:1].isspace()
+    if not appended or not after.startswith(before) or longer_number:
         return after
     lines = before.splitlines(keepends=True)
     heading = b"".join(itertools.takewhile(lambda line: not re.search(rb"\d", line), lines))
-    appended = after[len(before) :]
     return appended if appended.startswith(heading) else heading + appended
 
 

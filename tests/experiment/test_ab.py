@@ -30,6 +30,8 @@ def test_each_round_holds_every_side_in_a_random_order():
         (b"a,1\n", b"a,1\na,2\n", b"a,2\n"),
         (b"a,1\n", b"a,22\n", b"a,22\n"),
         (b"a,1\n", b"a,1\n", b"a,1\n"),
+        (b"a,1.5", b"a,1.52", b"a,1.52"),
+        (b"a,1", b"a,1\na,2", b"\na,2"),
         (b"stage,ms\na,1\n", b"stage,ms\na,1\na,2\n", b"stage,ms\na,2\n"),
         (b"stage,ms\na,1\n", b"stage,ms\na,1\nstage,ms\na,2\n", b"stage,ms\na,2\n"),
     ],
