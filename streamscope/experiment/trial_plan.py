@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
-from streamscope.analysis.columns import ints, times
+from streamscope.analysis.columns import has_role, ints, times
 from streamscope.analysis.ownership import is_stage
 from streamscope.analysis.replay.prediction import Prediction, predict
 from streamscope.analysis.replay.request import Request
 from streamscope.analysis.replay.scope import Scope
 from streamscope.errors import StreamscopeError
-from streamscope.trace.cuda_api import roles
 from streamscope.trace.intervals import Flags, Intervals, covered_by_group, covering, union
 from streamscope.trace.model import Recording, Trace
-from streamscope.trace.sites import Frame, is_at, shown_frames
+from streamscope.trace.sites import Frame, is_at, shown_frames, stacks
 from streamscope.trace.tables import NONE
 
 Timed = Literal["range", "stages", "wall"]
@@ -36,15 +34,16 @@ class Plan:
 
 def plan_trial(trace: Trace, sites: Sequence[str], within: str | None) -> Plan:
     scope = Scope(trace, within)
-    syncs = np.asarray(roles(trace.calls) == "stream_sync") & scope.calls
-    frames = [frame for site in sites for frame in _frames_at(trace, site, syncs, within)]
+    syncs = has_role(trace, "stream_sync") & scope.calls
+    found = [match for site in sites for match in _frames_at(trace, site, syncs, within).items()]
+    frames = [frame for _, matching in found for frame in matching]
+    chosen = syncs & np.isin(ints(trace.calls, "site"), [number for number, _ in found])
     apis = tuple(trace.calls["name"][syncs].unique())
     prediction = predict(Recording((trace,), "the recording"), within, Request(apis, at=tuple(sites)))
     timed: Timed = "range" if within is not None else "stages" if is_stage(trace).any() else "wall"
     warnings = [*prediction.warnings, *([] if timed == "wall" else _false_gain(trace, prediction))]
     calls = scope.calls & calls_in(trace, timed_windows(trace, timed, within))
-    work_left_ns = _work_left_ns(trace, calls, syncs & _made_at(trace, frames))
-    return Plan(frames, within, timed, prediction, work_left_ns, warnings)
+    return Plan(frames, within, timed, prediction, _work_left_ns(trace, calls, chosen), warnings)
 
 
 def timed_windows(trace: Trace, timed: Timed, within: str | None) -> Intervals:
@@ -64,23 +63,19 @@ def _host_windows(trace: Trace, within: str | None) -> Intervals:
     return union(times(trace.ranges).at(chosen))
 
 
-def _frames_at(trace: Trace, site: str, syncs: Flags, within: str | None) -> list[Frame]:
-    stacks = trace.frames[trace.frames["site"].isin(trace.calls["site"][syncs].unique())]
-    rows = dict.fromkeys(zip(*(stacks[column].tolist() for column in Frame._fields), strict=True))
-    if found := [frame for frame in map(Frame._make, rows) if is_at(frame, site)]:
-        return found
-    shown = shown_frames(stacks)
+def _frames_at(trace: Trace, site: str, syncs: Flags, within: str | None) -> dict[int, list[Frame]]:
+    """For each stack of the syncs that passes through the site, the frames that do."""
+    frames = trace.frames[trace.frames["site"].isin(trace.calls["site"][syncs].unique())]
+    matches = {number: [frame for frame in stack if is_at(frame, site)] for number, stack in stacks(frames)}
+    if any(matches.values()):
+        return {number: found for number, found in matches.items() if found}
+    shown = shown_frames(frames)
     by_count = trace.calls["site"][syncs].value_counts().index
     labels = list(dict.fromkeys(shown[number].label for number in by_count if number in shown))
     rest = f" and {len(labels) - _SITES_LISTED:,} more" if len(labels) > _SITES_LISTED else ""
     choices = f"choose from {', '.join(labels[:_SITES_LISTED])}{rest}" if labels else "there is none to skip"
     inside = "" if within is None else f" within {within}"
     raise StreamscopeError(f"--skip {site}: no stream sync was made there{inside}; {choices}")
-
-
-def _made_at(trace: Trace, frames: Sequence[Frame]) -> Flags:
-    chosen = pd.MultiIndex.from_frame(trace.frames[list(Frame._fields)]).isin(frames)
-    return np.asarray(trace.calls["site"].isin(trace.frames["site"][chosen]))
 
 
 def _work_left_ns(trace: Trace, timed_calls: Flags, chosen: Flags) -> int:
