@@ -1,25 +1,40 @@
-"""The collector under the sanitizers. Building it twice is slow, so only `make sanitize` runs this."""
+"""Our libraries under the sanitizers. Building them twice is slow, so only `make sanitize` runs this."""
 
 import os
 import shutil
 import subprocess
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from streamscope.recording.check_spool import buffer_log
 from streamscope.recording.records import Note
 from streamscope.recording.settings import Bounds, Settings
 from streamscope.recording.spool import read_spools
-from tests.stand_in import build_stand_in, compile_cpp
+from streamscope.recording.symbols import Symboliser
+from tests.stand_in import build_program, build_stand_in, compile_cpp
 
 SOURCES = Path(__file__).parents[2] / "streamscope/recording/collector"
-COLLECTOR = "libstreamscope_collector.so"
-OPTIONS = {
-    "ASAN_OPTIONS": "detect_leaks=0",  # sessions are never freed, by design
-    "TSAN_OPTIONS": "atexit_sleep_ms=200",
+OWN_SOURCES = {
+    "collector": [SOURCES / "inject_tracer.cpp"],
+    "checker": list(SOURCES.glob("checker/*.cpp")),
+    "skipper": list(SOURCES.glob("skipper/*.cpp")),
 }
+SHARED_SOURCES = list(set(SOURCES.glob("*.cpp")) - set(OWN_SOURCES["collector"]))
+OPTIONS = {
+    # Sessions are never freed, by design. The checker must come before the sanitizer to see free().
+    "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",
+    # The checker allocates in its fault handler, which is safe since no guard covers the allocator's data.
+    "TSAN_OPTIONS": "atexit_sleep_ms=200:report_signal_unsafe=0",
+}
+# A sanitizer calls free() while it starts, before instrumented code can run.
+UNINSTRUMENTED = "interposers.cpp"
+PRECOMPILED = (
+    "algorithm array atomic chrono cupti_activity.h deque map memory mutex string thread unordered_map"
+)
 # The thread sanitizer of older compilers cannot live with the address randomisation of newer kernels.
 FIXED_ADDRESSES = ["setarch", "-R"]
 
@@ -28,28 +43,42 @@ FIXED_ADDRESSES = ["setarch", "-R"]
 def built(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sanitized")
     flags = [f"-fsanitize={request.param}", "-fno-sanitize-recover=all", "-g1", "-pthread"]
+    header = folder / "common.h"
+    header.write_text("".join(f"#include <{name}>\n" for name in PRECOMPILED.split()))
+    compile_cpp(*flags, "-fPIC", header)
 
     def compiled(source):
-        compile_cpp(*flags, "-fPIC", "-DNVTX_NO_IMPL", "-c", source, "-o", folder / f"{source.stem}.o")
-        return folder / f"{source.stem}.o"
+        target = folder / f"{source.parent.name}-{source.stem}.o"
+        own_flags = ["-O2"] if source.name == UNINSTRUMENTED else [*flags, "-include", header]
+        compile_cpp(*own_flags, "-fPIC", "-DNVTX_NO_IMPL", f"-I{SOURCES}", "-c", source, "-o", target)
+        return target
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = list(pool.map(compiled, SOURCES.glob("*.cpp")))
-    exports = f"-Wl,-z,nodelete,--version-script={SOURCES / 'exports.map'}"
-    compile_cpp(*flags, "-shared", exports, *objects, "-ldl", "-o", folder / COLLECTOR)
-    return build_stand_in(folder, *flags)
+        copier = pool.submit(lambda: build_program(build_stand_in(folder, *flags), "copier", *flags))
+        own = {name: pool.map(compiled, sources) for name, sources in OWN_SOURCES.items()}
+        shared = list(pool.map(compiled, SHARED_SOURCES))
+        copier.result()
+    for name, objects in own.items():
+        exports = SOURCES / ("checker/exports.map" if name == "checker" else "exports.map")
+        linking = ["-shared", f"-Wl,-z,nodelete,--version-script={exports}"]
+        compile_cpp(*flags, *linking, *shared, *objects, "-ldl", "-o", library(folder, name))
+    return folder
+
+
+def library(folder, name):
+    return folder / f"libstreamscope_{name}.so"
 
 
 @pytest.fixture
 def spool_of(built, monkeypatch, tmp_path):
     monkeypatch.setattr("streamscope.recording.settings.find_cupti", lambda: built / "libcupti.so.13")
-    monkeypatch.setattr("streamscope.recording.library.collector_path", lambda _: built / COLLECTOR)
+    monkeypatch.setattr("streamscope.recording.library.collector_path", lambda name: library(built, name))
     can_fix = shutil.which("setarch") and subprocess.run([*FIXED_ADDRESSES, "true"]).returncode == 0
 
-    def run(*arguments, before=":", **options):
+    def run(*arguments, program="app", before=":", **options):
         settings = Settings(**options)
         variables = settings.variables(tmp_path) | settings.bounds.variables(time.monotonic_ns())
-        command = ["sh", "-c", f'{before}; exec "$@"', "sh", built / "app", *arguments]
+        command = ["sh", "-c", f'{before}; exec "$@"', "sh", built / program, *arguments]
         done = subprocess.run(
             [*FIXED_ADDRESSES, *command] if can_fix else command,
             env=os.environ | variables | OPTIONS | {"LD_LIBRARY_PATH": str(built)},
@@ -84,3 +113,36 @@ def test_a_window_that_ends_while_threads_are_at_work(spool_of):
 
 def test_a_spool_that_cannot_grow(spool_of):
     assert spool_of("0.5", before="ulimit -f 64").write_error == "File too large"
+
+
+CHECKING = {
+    "program": "copier",
+    "injected": "checker",
+    "before": 'export LD_PRELOAD="$STREAMSCOPE_COLLECTOR"',
+}
+
+
+def test_the_checker_with_threads_that_share_guarded_pages(spool_of):
+    hazards = Counter()
+    for outcome in buffer_log(spool_of(**CHECKING), Symboliser()).outcomes:
+        if not outcome.covers and outcome.memory == "pageable":
+            hazards[outcome.fate] += outcome.count
+    assert hazards == {"target_read": 800, "source_freed": 800}
+
+
+def test_the_checker_at_an_exit_while_threads_are_at_work(spool_of):
+    spool = spool_of("0.3", **CHECKING)
+    assert spool.noted(Note.END)
+    assert len(spool.outcomes)
+
+
+@pytest.mark.parametrize("seconds", [[], ["0.3"]])
+def test_the_skipper_with_threads_forks_and_an_exit(spool_of, built, tmp_path, monkeypatch, seconds):
+    recorded = spool_of()
+    frames = {(int(frame["offset"]), recorded.texts[frame["module"]]) for frame in recorded.frames}
+    for path in tmp_path.iterdir():
+        path.unlink()
+    listing = "".join(f"native {offset} {module}\n" for offset, module in frames if module.endswith("/app"))
+    monkeypatch.setenv("STREAMSCOPE_SKIP_FRAMES", listing)
+    monkeypatch.setenv("STREAMSCOPE_SKIP", "1")
+    assert len(spool_of(*seconds, injected="skipper").calls) >= 6000
