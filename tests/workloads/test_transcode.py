@@ -100,7 +100,7 @@ def test_every_block_says_decode_only_and_compare_reads_them(frames, monkeypatch
 
 
 def test_a_duration_ends_the_session(frames):
-    assert last_block(transcode("--duration", 1e-6).stdout)["frame"] == "1"
+    assert last_block(transcode("--duration", 0.001).stdout)["frame"] == "1"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
