@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 STREAMSCOPE = (sys.executable, "-m", "streamscope")
+CASES = Path(__file__).resolve().parent.parent / "tests/programs/cases.cu"
 
 # Linux carries a process's peak memory over to its child, so a small process starts the command.
 _LAUNCHER = """
@@ -42,3 +43,14 @@ def measure(command: Sequence[str | os.PathLike[str]]) -> Cost:
 
 def median_run(costs: Sequence[Cost]) -> Cost:
     return sorted(costs, key=lambda cost: cost.wall_s)[len(costs) // 2]
+
+
+def build_cuda(source: Path, folder: Path) -> Path:
+    program = folder / source.stem
+    if not program.exists():
+        subprocess.run(["nvcc", "-O2", "-g", "-arch=native", "-std=c++17", source, "-o", program], check=True)
+    return program
+
+
+def nsys_profile(nsys: str) -> list[str]:
+    return [nsys, "profile", "-t", "cuda,nvtx"]

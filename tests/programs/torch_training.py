@@ -24,7 +24,7 @@ def train(model, optimiser, batches, steps):
         losses.append(loss.item() if reads_loss else loss.detach())
 
 
-def main():
+def prepare():
     torch.manual_seed(0)
     torch.backends.cuda.matmul.allow_tf32 = True
     layers = [torch.nn.Linear(256, WIDTH)]
@@ -34,16 +34,20 @@ def main():
     optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
     batches = [torch.randn(BATCH, 256, pin_memory=pinned) for _ in range(4)]
     train(model, optimiser, batches, 3)
+    return model, optimiser, batches
+
+
+def loop_milliseconds(model, optimiser, batches):
     torch.cuda.synchronize()
     start = time.perf_counter()
     train(model, optimiser, batches, STEPS)
     torch.cuda.synchronize()
-    print(f"{(time.perf_counter() - start) * 1000:.3f} ms")
+    return (time.perf_counter() - start) * 1000
 
 
-if "profile" in sys.argv:
+if __name__ == "__main__" and "profile" in sys.argv:
     with torch.profiler.profile(with_stack=True) as profiler:
-        main()
+        print(f"{loop_milliseconds(*prepare()):.3f} ms")
     profiler.export_chrome_trace(sys.argv[-1])
-else:
-    main()
+elif __name__ == "__main__":
+    print(f"{loop_milliseconds(*prepare()):.3f} ms")
