@@ -45,10 +45,16 @@ bool mentions(const std::string& name, std::initializer_list<const char*> words)
 struct CallInProgress {
   const ApiCalls* owner;
   int depth;
-  Call call;
+  uint32_t tid;
   bool kept;
+  Call call;
 };
-thread_local CallInProgress in_progress;
+
+// Kept out of line, or the compiler asks the loader for the address again at each use.
+__attribute__((noinline)) CallInProgress& call_in_progress() {
+  thread_local CallInProgress in_progress;
+  return in_progress;
+}
 
 }  // namespace
 
@@ -80,8 +86,8 @@ void ApiCalls::classify(Function& function, const std::string& name, bool per_th
 void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (!enabled_ || id >= kMostFunctions) return;
   Function& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_)[id];
-  CallInProgress& thread = in_progress;
-  if (thread.owner != this) thread = {this, 0, {}, false};
+  CallInProgress& thread = call_in_progress();
+  if (thread.owner != this) thread = {this, 0, 0, false, {}};
   Call& call = thread.call;
 
   if (data.callbackSite == CUPTI_API_ENTER) {
@@ -89,7 +95,9 @@ void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
     if (thread.depth++ == 0) {
       call.start = now_ns();
       thread.kept = session_.window.holds(call.start);
-      if (thread.kept) begin(call, function, data);
+      if (!thread.kept) return;
+      if (!thread.tid) thread.tid = session_.thread_id();
+      begin(call, thread.tid, function, data);
     } else if (thread.kept && function.makes_work && data.correlationId != call.correlation) {
       session_.spool.append(Alias{data.correlationId, call.correlation});
     }
@@ -105,9 +113,9 @@ void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
   session_.spool.append(call);
 }
 
-void ApiCalls::begin(Call& call, Function& function, const CUpti_CallbackData& data) {
+void ApiCalls::begin(Call& call, uint32_t tid, Function& function, const CUpti_CallbackData& data) {
   if (!function.name) function.name = session_.spool.intern(data.functionName);
-  call = {call.start, 0, 0, kNone, data.correlationId, session_.thread_id(), function.name, kNoId, kNoId, kNoId, 0, 0};
+  call = {call.start, 0, 0, kNone, data.correlationId, tid, function.name, kNoId, kNoId, kNoId, 0, 0};
   if (function.wants_site) {
     call.site = session_.sites.site_of_caller();
     call.tracer_ns = std::min<int64_t>(now_ns() - call.start, INT32_MAX);

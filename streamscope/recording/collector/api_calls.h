@@ -36,7 +36,7 @@ class ApiCalls {
   };
 
   void classify(Function& function, const std::string& name, bool per_thread_stream) const;
-  void begin(Call& call, Function& function, const CUpti_CallbackData& data);
+  void begin(Call& call, uint32_t tid, Function& function, const CUpti_CallbackData& data);
   void read_arguments(Call& call, const Function& function, const CUpti_CallbackData& data) const;
 
   const Cupti& cupti_;
