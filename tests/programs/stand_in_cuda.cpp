@@ -29,6 +29,7 @@ CUpti_BuffersCallbackRequestFunc request_buffer;
 CUpti_BuffersCallbackCompleteFunc complete_buffer;
 std::atomic<uint32_t> last_correlation;
 std::atomic<size_t> dropped;
+std::atomic<int> recorded_events;
 constexpr uint64_t kStreams = 64;
 std::atomic<uint64_t> busy_until[kStreams];
 thread_local int status;
@@ -135,12 +136,16 @@ CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
   return *flags = reinterpret_cast<uint64_t>(stream) >= 20 ? CU_STREAM_NON_BLOCKING : 0, CUDA_SUCCESS;
 }
 
-// Each event fires a millisecond per stream number after it is recorded, if its stream has one before it.
+CUresult cuStreamQuery(CUstream stream) {
+  return is_idle(reinterpret_cast<uint64_t>(stream)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+// An event fires once the kernels enqueued on its stream have ended.
+int events_recorded() { return recorded_events; }
 CUresult cuEventCreate(CUevent* event, unsigned) { return *event = reinterpret_cast<CUevent>(new uint64_t), CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  static uint64_t records[64];
-  auto number = reinterpret_cast<uint64_t>(stream);
-  *reinterpret_cast<uint64_t*>(event) = now() + records[number]++ % 2 * number * 1'000'000;
+  recorded_events++;
+  *reinterpret_cast<uint64_t*>(event) = std::max(now(), busy_until[reinterpret_cast<uint64_t>(stream)].load());
   return CUDA_SUCCESS;
 }
 CUresult cuEventQuery(CUevent event) {

@@ -39,14 +39,37 @@ except ZeroDivisionError: pass
     assert not any("never closed" in warning for warning in trace.facts.warnings)
 
 
-def test_a_light_stage_lasts_until_its_slowest_stream_without_waiting_for_it(script, tmp_path):
-    body = "with streamscope.stage('fit', stream=[stream(10), stream(60)]): cuda.launch(1, 5)"
+@pytest.mark.parametrize("slowest", [10, 30, 40, 50])
+def test_a_light_stage_lasts_until_its_slowest_stream_without_waiting_for_it(script, tmp_path, slowest):
+    body = f"""
+with streamscope.stage('fit', stream=[stream(n) for n in (10, 30, 40, 50)]):
+    cuda.enqueue({slowest}, 300_000_000)
+"""
     trace = record(tmp_path, "--light", *script(PRELUDE + body))
     (stage,) = trace.ranges.itertuples()
     assert (trace.facts.mode, len(trace.calls), len(trace.work)) == ("light", 0, 0)
-    # The stand-in's last event fires 60 ms after it is recorded.
-    assert stage.event_end - stage.event_start >= 59_999_000
+    assert stage.event_end - stage.event_start >= 299_999_000
     assert stage.start <= stage.event_start < stage.end < stage.event_end
+
+
+@pytest.mark.parametrize("idle", [30, 40, 50])
+def test_a_light_stage_starts_on_the_first_stream_that_is_free(script, tmp_path, idle):
+    body = f"""
+for busy in {{30, 40, 50}} - {{{idle}}}: cuda.enqueue(busy, 300_000_000)
+with streamscope.stage('fit', stream=[stream(n) for n in (30, 40, 50)]): pass
+"""
+    (stage,) = record(tmp_path, "--light", *script(PRELUDE + body)).ranges.itertuples()
+    assert stage.start <= stage.event_start < stage.end < stage.event_end
+
+
+def test_a_light_stage_on_idle_streams_records_only_two_events(script, tmp_path):
+    body = """
+with streamscope.stage('fit', stream=[stream(n) for n in range(30, 40)]): time.sleep(0.01)
+open("events", "w").write(str(cuda.events_recorded()))
+"""
+    (stage,) = record(tmp_path, "--light", *script(PRELUDE + body)).ranges.itertuples()
+    assert (tmp_path / "events").read_text() == "2"
+    assert stage.event_end - stage.event_start >= 9_999_000
 
 
 def test_blocks_of_a_running_program_are_recorded_apart(script, tmp_path):

@@ -10,6 +10,8 @@ namespace streamscope {
 struct Driver {
   decltype(cuStreamGetCtx)* stream_context;
   decltype(cuStreamIsCapturing)* stream_capturing;
+  decltype(cuStreamGetFlags)* stream_flags;
+  decltype(cuStreamQuery)* query_stream;
   decltype(cuThreadExchangeStreamCaptureMode)* exchange_capture_mode;
   decltype(cuCtxPushCurrent)* push_context;
   decltype(cuCtxPopCurrent)* pop_context;
@@ -27,6 +29,7 @@ struct Driver {
     void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     return library && resolve(library, "cuStreamGetCtx", stream_context) &&
            resolve(library, "cuStreamIsCapturing", stream_capturing) &&
+           resolve(library, "cuStreamGetFlags", stream_flags) && resolve(library, "cuStreamQuery", query_stream) &&
            resolve(library, "cuThreadExchangeStreamCaptureMode", exchange_capture_mode) &&
            resolve(library, "cuCtxPushCurrent_v2", push_context) &&
            resolve(library, "cuCtxPopCurrent_v2", pop_context) &&
@@ -44,6 +47,16 @@ struct Driver {
     if (push_context(context) != CUDA_SUCCESS) return;
     body();
     pop_context(&context);
+  }
+
+  // Otherwise a query would spoil a graph capture that is under way on another stream.
+  template <class Body>
+  auto beside_captures(Body&& body) const {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    exchange_capture_mode(&mode);
+    auto result = body();
+    exchange_capture_mode(&mode);
+    return result;
   }
 };
 

@@ -108,7 +108,7 @@ struct RangeEnd {
   uint64_t range;
 };
 
-// One stream's events of a stage. `start` and `end` are on `clock`, which has an unknown offset.
+// A time that a stage covers on the GPU. `start` and `end` are on `clock`, which has an unknown offset.
 struct StageEvents {
   static constexpr Chunk kChunk = Chunk::StageEvents;
   uint64_t range, clock;

@@ -28,16 +28,10 @@ bool StageTimer::driver_ready() {
 // A stage that cannot be timed on all its streams keeps only its host time.
 void StageTimer::begin(uint64_t range, const CUstream* streams, size_t count) {
   if (!driver_ready()) return;
-  std::vector<Timing> timings(count);
-  for (size_t i = 0; i < count; i++) {
-    Timing& timing = timings[i];
-    timing.stream = streams[i];
-    if (driver_.stream_context(timing.stream, &timing.context) != CUDA_SUCCESS) return;
-    timing.recorded_at = now_ns();
-    if (!(timing.start = record(timing.context, timing.stream))) return;
-  }
+  Stage stage{range, {streams, streams + count}, {}};
+  if (!mark_starts(stage)) return discard(stage);
   std::lock_guard lock(mutex_);
-  open_[range] = std::move(timings);
+  open_[range] = std::move(stage);
 }
 
 void StageTimer::end(uint64_t range) {
@@ -45,29 +39,56 @@ void StageTimer::end(uint64_t range) {
   auto open = open_.extract(range);
   lock.unlock();
   if (!open || finished_) return;
-  for (Timing& timing : open.mapped()) {
-    if (!(timing.end = record(timing.context, timing.stream))) return;
-  }
+  if (!mark_ends(open.mapped())) return discard(open.mapped());
   lock.lock();
-  ended_.push_back({range, std::move(open.mapped())});
+  ended_.push_back(std::move(open.mapped()));
 }
 
-CUevent StageTimer::record(CUcontext context, CUstream stream) {
-  // An event recorded during graph capture would become part of the program's graph.
-  CUstreamCaptureStatus capture;
-  if (driver_.stream_capturing(stream, &capture) != CUDA_SUCCESS || capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-    return nullptr;
+bool StageTimer::mark_starts(Stage& stage) {
+  for (const CUstream& stream : stage.streams) {
+    if (!takes_events(stream)) return false;
+    bool is_first_to_fire = &stream != &stage.streams.back() && fires_at_once(stream);
+    if (!mark(stage, stream)) return false;
+    if (is_first_to_fire) break;
   }
-  CUevent event = nullptr;
+  return true;
+}
+
+bool StageTimer::mark_ends(Stage& stage) {
+  return std::all_of(stage.streams.begin(), stage.streams.end(), [&](const CUstream& stream) {
+    if (!takes_events(stream)) return false;
+    return (&stream != &stage.streams.back() && fires_at_once(stream)) || mark(stage, stream);
+  });
+}
+
+// During graph capture an event would become part of the program's graph, and a query would spoil it.
+bool StageTimer::takes_events(CUstream stream) const {
+  CUstreamCaptureStatus capture;
+  return driver_.stream_capturing(stream, &capture) == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+// An event on a blocking stream may wait for the default stream, even if its own is idle.
+bool StageTimer::fires_at_once(CUstream stream) const {
+  unsigned flags = 0;
+  if (driver_.stream_flags(stream, &flags) != CUDA_SUCCESS || !(flags & CU_STREAM_NON_BLOCKING)) return false;
+  return driver_.beside_captures([&] { return driver_.query_stream(stream); }) == CUDA_SUCCESS;
+}
+
+bool StageTimer::mark(Stage& stage, CUstream stream) {
+  Mark made{};
+  if (driver_.stream_context(stream, &made.context) != CUDA_SUCCESS) return false;
   {
     std::lock_guard lock(mutex_);
-    if (auto& spare = spare_events_[context]; !spare.empty()) {
-      event = spare.back();
+    if (auto& spare = spare_events_[made.context]; !spare.empty()) {
+      made.event = spare.back();
       spare.pop_back();
     }
   }
-  if (!event) driver_.within(context, [&] { driver_.create_event(&event, CU_EVENT_DEFAULT); });
-  return event && driver_.record_event(event, stream) == CUDA_SUCCESS ? event : nullptr;
+  if (!made.event) driver_.within(made.context, [&] { driver_.create_event(&made.event, CU_EVENT_DEFAULT); });
+  made.recorded_at = now_ns();
+  if (!made.event || driver_.record_event(made.event, stream) != CUDA_SUCCESS) return false;
+  stage.marks.push_back(made);
+  return true;
 }
 
 void StageTimer::collect() {
@@ -78,49 +99,45 @@ void StageTimer::collect() {
     ended_.clear();
   }
   if (waiting_.empty() || finished_) return;
-  // Otherwise a query would spoil a capture that another thread has under way.
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  driver_.exchange_capture_mode(&mode);
   auto written = [this](const Stage& stage) {
     bool fired = has_fired(stage);
     if (fired) write(stage);
     return fired;
   };
-  waiting_.erase(std::remove_if(waiting_.begin(), waiting_.end(), written), waiting_.end());
-  driver_.exchange_capture_mode(&mode);
+  auto left = driver_.beside_captures([&] { return std::remove_if(waiting_.begin(), waiting_.end(), written); });
+  waiting_.erase(left, waiting_.end());
 }
 
 bool StageTimer::has_fired(const Stage& stage) const {
-  return std::none_of(stage.timings.begin(), stage.timings.end(), [this](const Timing& timing) {
-    return driver_.query_event(timing.end) == CUDA_ERROR_NOT_READY;
+  return std::none_of(stage.marks.begin(), stage.marks.end(), [this](const Mark& mark) {
+    return driver_.query_event(mark.event) == CUDA_ERROR_NOT_READY;
   });
 }
 
 void StageTimer::write(const Stage& stage) {
   std::vector<StageEvents> records;
-  for (const Timing& timing : stage.timings) {
-    Clock& clock = clocks_.try_emplace(timing.context, Clock{timing.start, 0}).first->second;
-    float offset_ms, duration_ms;
-    if (driver_.elapsed_ms(&offset_ms, clock.reference, timing.start) != CUDA_SUCCESS ||
-        driver_.elapsed_ms(&duration_ms, timing.start, timing.end) != CUDA_SUCCESS) {
-      return;
-    }
-    int64_t start = clock.reference_ns + to_ns(offset_ms);
-    records.push_back({stage.range, reinterpret_cast<uint64_t>(timing.context), timing.recorded_at, start,
-                       start + to_ns(duration_ms)});
+  for (const Mark& mark : stage.marks) {
+    Clock& clock = clocks_.try_emplace(mark.context, Clock{mark, 0}).first->second;
+    float offset_ms;
+    if (driver_.elapsed_ms(&offset_ms, clock.reference.event, mark.event) != CUDA_SUCCESS) return;
+    int64_t time = clock.reference_ns + to_ns(offset_ms);
+    records.push_back({stage.range, reinterpret_cast<uint64_t>(mark.context), mark.recorded_at, time, time});
     if (offset_ms > kOldestReferenceMs) {
-      recycle(timing.context, clock.reference);
-      clock = {timing.start, start};
+      recycle(clock.reference);
+      clock = {mark, time};
     }
-    if (clock.reference != timing.start) recycle(timing.context, timing.start);
-    recycle(timing.context, timing.end);
+    if (clock.reference.event != mark.event) recycle(mark);
   }
   for (const StageEvents& events : records) spool_.append(events);
 }
 
-void StageTimer::recycle(CUcontext context, CUevent event) {
+void StageTimer::recycle(const Mark& mark) {
   std::lock_guard lock(mutex_);
-  spare_events_[context].push_back(event);
+  spare_events_[mark.context].push_back(mark.event);
+}
+
+void StageTimer::discard(const Stage& stage) {
+  for (const Mark& mark : stage.marks) recycle(mark);
 }
 
 void StageTimer::finish() {

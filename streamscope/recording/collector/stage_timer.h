@@ -11,6 +11,9 @@
 namespace streamscope {
 
 // Times stages with CUDA events. The stage's thread only records them; the flusher reads them later.
+//
+// A stage lasts from its first event to its last. Recording one costs as much as a launch, so those that
+// can be neither are left out.
 class StageTimer {
  public:
   explicit StageTimer(Spool& spool) : spool_(spool) {}
@@ -22,33 +25,38 @@ class StageTimer {
   void finish();
 
  private:
-  struct Timing {
+  struct Mark {
     CUcontext context;
-    CUstream stream;
-    CUevent start, end;
+    CUevent event;
     int64_t recorded_at;
   };
   struct Stage {
     uint64_t range;
-    std::vector<Timing> timings;
+    std::vector<CUstream> streams;
+    std::vector<Mark> marks;
   };
   // Events give only differences, as floats, so each context's are measured from a recent one.
   struct Clock {
-    CUevent reference;
+    Mark reference;
     int64_t reference_ns;
   };
 
   bool driver_ready();
-  CUevent record(CUcontext context, CUstream stream);
+  bool mark_starts(Stage& stage);
+  bool mark_ends(Stage& stage);
+  bool mark(Stage& stage, CUstream stream);
+  bool takes_events(CUstream stream) const;
+  bool fires_at_once(CUstream stream) const;
   bool has_fired(const Stage& stage) const;
   void write(const Stage& stage);
-  void recycle(CUcontext context, CUevent event);
+  void recycle(const Mark& mark);
+  void discard(const Stage& stage);
 
   Spool& spool_;
   Driver driver_{};
   std::atomic<bool> loaded_{false}, finished_{false};
   std::mutex mutex_;
-  std::unordered_map<uint64_t, std::vector<Timing>> open_;
+  std::unordered_map<uint64_t, Stage> open_;
   std::vector<Stage> ended_;
   std::unordered_map<CUcontext, std::vector<CUevent>> spare_events_;
   std::mutex collecting_;
