@@ -9,7 +9,7 @@ import pandas as pd
 
 from streamscope.analysis.figures import Figures, Tables, figures_of_runs
 from streamscope.analysis.selection import Selection
-from streamscope.trace.display import Displayed
+from streamscope.trace.display import Displayed, Inputs
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Recording, warnings_of_runs
@@ -37,6 +37,9 @@ class Summary(Tables, Displayed):
     @property
     def complete(self) -> bool:
         return all(facts.complete and not facts.untimed for facts in self.facts)
+
+    def _inputs(self) -> Inputs:
+        return Inputs(self._recording, self._selection)
 
     def __repr__(self) -> str:
         return f"<Summary of {self.label!r}: {len(self.stages)} stages, {len(self.kernels)} kernel names>"

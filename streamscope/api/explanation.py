@@ -12,7 +12,7 @@ from streamscope.analysis.selection import Selection
 from streamscope.analysis.sweep.curves import refuse_sweep
 from streamscope.api.arguments import selection_of
 from streamscope.api.sides import Source, read_timeline
-from streamscope.trace.display import Displayed
+from streamscope.trace.display import Displayed, Inputs
 from streamscope.trace.model import Recording
 
 _NO_TIMELINE = "to explain; make one with streamscope record"
@@ -60,6 +60,9 @@ class Explanation(Displayed):
 
     def to_json(self) -> dict[str, Any]:
         return explanation_json(self._diagnosis)
+
+    def _inputs(self) -> Inputs:
+        return Inputs(self._recording, self._selection)
 
     def __repr__(self) -> str:
         found = self._diagnosis

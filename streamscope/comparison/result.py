@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from streamscope.trace.display import Displayed
+from streamscope.trace.display import Displayed, Inputs
 from streamscope.trace.facts import Better
 from streamscope.trace.measurements import Group
 
@@ -156,6 +156,9 @@ class Comparison(Displayed):
             "candidates": [candidate.to_json() for candidate in self.candidates],
             "warnings": list(self.warnings),
         }
+
+    def _inputs(self) -> Inputs:
+        return Inputs(sides=self._sides)
 
     def __repr__(self) -> str:
         columns = ["candidate", "name", "old", "new", "unit", "percent", "verdict"]

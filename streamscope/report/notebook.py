@@ -1,7 +1,7 @@
 """Results in Jupyter: the report in a frame, and its charts as plotly figures."""
 
 import html
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING
 
 from streamscope.analysis.selection import Selection
 from streamscope.api.sides import Side, resolve_sides
@@ -10,8 +10,8 @@ from streamscope.errors import StreamscopeError
 from streamscope.report.charts import Chart, build_charts
 from streamscope.report.charts.parts import text
 from streamscope.report.html.page import render_page
-from streamscope.trace.display import Displayed
-from streamscope.trace.model import Recording, Trace
+from streamscope.trace.display import Displayed, Inputs
+from streamscope.trace.model import Recording
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -20,19 +20,11 @@ _MOST_EVENTS = 200_000  # a notebook saves every output, and its server limits t
 _TITLE_PX = 70
 
 
-@runtime_checkable
-class _OfRecording(Protocol):
-    """A summary or an explanation."""
-
-    _recording: Recording
-    _selection: Selection
-
-
-def frame(result: Displayed) -> str | None:
+def frame(result: Displayed, inputs: Inputs) -> str | None:
     """The frame keeps the page's styles and keys apart from the notebook's."""
-    if not _has_sides(result):
+    if not (sides := _sides(inputs)):
         return None
-    page = render_page(*_shown(result), most_events=_MOST_EVENTS, with_charts=False)
+    page = render_page(sides, _comparison(result), most_events=_MOST_EVENTS, with_charts=False)
     return (
         '<iframe title="streamscope report" sandbox="allow-scripts allow-downloads" '
         f'style="width: 100%; height: 720px; border: 0; resize: vertical" srcdoc="{html.escape(page.text)}">'
@@ -40,14 +32,14 @@ def frame(result: Displayed) -> str | None:
     )
 
 
-def figures(result: Displayed) -> "dict[str, Figure]":
-    if not _has_sides(result):
+def figures(result: Displayed, inputs: Inputs) -> "dict[str, Figure]":
+    if not (sides := _sides(inputs)):
         raise StreamscopeError("the recording holds no run yet; use it after its `with` block has ended")
     try:
         from plotly.graph_objects import Figure
     except ImportError:
         raise StreamscopeError("charts need plotly; run `pip install plotly`") from None
-    return {name: Figure(_titled(chart)) for name, chart in build_charts(*_shown(result)).items()}
+    return {name: Figure(_titled(chart)) for name, chart in build_charts(sides, _comparison(result)).items()}
 
 
 def _titled(chart: Chart) -> dict[str, object]:
@@ -58,22 +50,14 @@ def _titled(chart: Chart) -> dict[str, object]:
     return figure | {"layout": layout | {"template": "plotly_white"}}
 
 
-def _has_sides(result: Displayed) -> bool:
-    """A recording is empty until its `with` block ends."""
-    if isinstance(result, Comparison):
-        return bool(result._sides)
-    return not isinstance(result, Recording) or bool(result.runs)
+def _sides(inputs: Inputs) -> list[Side]:
+    """A recording is empty until its `with` block ends, and then has none."""
+    recording = inputs.recording
+    if recording is None or not recording.runs:
+        return list(inputs.sides)
+    named = Recording(recording.runs, recording.label or "recording")
+    return resolve_sides([named], inputs.selection or Selection())
 
 
-def _shown(result: Displayed) -> tuple[list[Side], Comparison | None]:
-    if isinstance(result, Comparison):
-        return list(result._sides), result
-    if isinstance(result, _OfRecording):
-        return _one_side(result._recording, result._selection), None
-    loaded = Recording((result,)) if isinstance(result, Trace) else result
-    assert isinstance(loaded, Recording)
-    return _one_side(loaded, Selection()), None
-
-
-def _one_side(recording: Recording, selection: Selection) -> list[Side]:
-    return resolve_sides([Recording(recording.runs, recording.label or "recording")], selection)
+def _comparison(result: Displayed) -> Comparison | None:
+    return result if isinstance(result, Comparison) else None

@@ -9,7 +9,7 @@ import pandas as pd
 from msgspec import structs
 
 from streamscope.trace import tables
-from streamscope.trace.display import Displayed
+from streamscope.trace.display import Displayed, Inputs
 from streamscope.trace.facts import Facts
 from streamscope.trace.tables import make_table
 
@@ -32,6 +32,9 @@ class Trace(Displayed):
         warnings = (*self.facts.warnings, warning)
         facts = structs.replace(self.facts, warnings=warnings, complete=complete and self.facts.complete)
         return replace(self, facts=facts)
+
+    def _inputs(self) -> Inputs:
+        return Inputs(Recording((self,)))
 
     def __repr__(self) -> str:
         return f"<Trace: {len(self.work)} GPU operations, {len(self.calls)} calls, {len(self.ranges)} ranges>"
@@ -63,6 +66,9 @@ class Recording(Displayed):
     @property
     def warnings(self) -> list[str]:
         return warnings_of_runs([run.facts.warnings for run in self.runs])
+
+    def _inputs(self) -> Inputs:
+        return Inputs(self)
 
     def _joined(self, table: str) -> pd.DataFrame:
         parts: list[pd.DataFrame] = [getattr(run, table) for run in self.runs]
