@@ -63,9 +63,9 @@ with streamscope.stage('fit', stream=[stream(n) for n in (30, 40, 50)]): pass
 
 
 def test_a_light_stage_on_idle_streams_records_only_two_events(script, tmp_path):
-    body = """
+    body = f"""
 with streamscope.stage('fit', stream=[stream(n) for n in range(30, 40)]): time.sleep(0.01)
-open("events", "w").write(str(cuda.events_recorded()))
+open("{tmp_path}/events", "w").write(str(cuda.events_recorded()))
 """
     (stage,) = record(tmp_path, "--light", *script(PRELUDE + body)).ranges.itertuples()
     assert (tmp_path / "events").read_text() == "2"
