@@ -42,6 +42,8 @@ def damaged_json(data, rng):
     """Still JSON, so that it gets past the decoder: values are changed, dropped and doubled."""
     document = json.loads(data)
     for _ in range(rng.randint(1, 2)):
+        if not document:  # its only key was dropped
+            break
         holder, key = rng.choice(list(_places(document, rng)))
         value, roll = holder[key], rng.random()
         if roll < 0.1:

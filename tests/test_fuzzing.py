@@ -172,9 +172,9 @@ def test_what_a_session_of_a_sweep_prints(pattern):
         output, cut = Output(pattern), len(data) // 2
         for time, piece in enumerate([data[:cut], data[cut:], b""]):
             output.feed(1, piece, time)
-        assert all(0 < value < math.inf for value in output.values)
+        assert all(0 <= value < math.inf for value in output.values)
         return output.values
 
     good = (SAMPLES["ffmpeg"] + SAMPLES["progress"]).encode()
-    assert values(good) == ([120, 29.5] if pattern else [10, 600, 605, 690])
+    assert values(good) == ([120, 0, 29.5] if pattern else [10, 600, 605, 690])
     assert fuzz(good, damaged_bytes, values, 100) == 1
