@@ -18,7 +18,7 @@ _TOOLS = ("addr2line", "llvm-addr2line")
 _TIMEOUT_S = 120
 # These are never shown as a site, and reading their symbols takes seconds.
 _LIBRARY_CODE = re.compile(r"/(site|dist)-packages/|/lib(c|m|pthread|stdc\+\+|cudart|cublas\w*|cudnn\w*)[.-]")
-_PLACE = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
+_PLACE = re.compile(r"(.*):(\d{1,9}|\?)(?: \(discriminator \d+\))?")
 
 
 class Source(NamedTuple):

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from streamscope.analysis.blocked import blocked_by_site
 from streamscope.trace.cuda_api import MEMORY_ROLES, role_of
 from streamscope.trace.model import Trace
@@ -77,7 +75,8 @@ def read_syncs(run: Trace, labels: SweepLabels, hide: Sequence[str]) -> tuple[Sy
 
 
 def _rates(run: Trace) -> dict[str, float]:
-    return {metric.name: metric.value for metric in run.facts.metrics if 0 < metric.value < np.inf}
+    """Those that are plausible, so that their ratios are finite."""
+    return {metric.name: metric.value for metric in run.facts.metrics if 1e-12 < metric.value < 1e24}
 
 
 def _engines(run: Trace, labels: SweepLabels) -> dict[str, float]:

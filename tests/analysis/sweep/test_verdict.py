@@ -51,6 +51,11 @@ def test_what_was_not_measured_is_null():
     assert [point[key] for key in ("scaling", "dec", "syncs_per_frame")] == [None] * 3
 
 
+def test_an_absurd_rate_gives_no_infinite_scaling():
+    points = curve_of(sweep({1: 1e-320, 2: 100, 4: 200}))["points"]
+    assert [point["scaling"] for point in points if point["sessions"] > 1] == [None, None]
+
+
 @pytest.mark.parametrize(("target", "most"), [(30, 8), (17, 24), (600, 0)])
 def test_the_most_sessions_that_keep_up(target, most):
     assert curve_of(sweep(PUBLISHED, target_fps=target))["sessions_keeping_up"] == most
