@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -43,6 +44,14 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"streamscope.cli.{cmd_name}").command
         command.short_help = (command.help or "").partition("\n")[0]  # which click wraps instead of cutting
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not (ctx.resilient_parsing or args[0] in _COMMANDS or args[0].startswith("-")):
+            for close in get_close_matches(args[0].lower(), _COMMANDS, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -67,6 +67,8 @@ def command(
     from streamscope.recording.process import SIGNAL_STATUS, Launcher
     from streamscope.recording.settings import Settings
 
+    if stray := [line for line in lines if line.startswith("-")]:
+        raise StreamscopeError(f"{stray[0]}: is not a command; put each whole command in quotes")
     commands = {side: ["sh", "-c", line] for side, line in zip(_side_names(lines, names), lines, strict=True)}
     if metrics is not None and (light or selection.within or selection.stages):
         raise StreamscopeError("--metrics runs untraced; drop it, or --light, --within and --stage")

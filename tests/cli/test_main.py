@@ -26,6 +26,12 @@ def test_help_imports_nothing_heavy():
     assert imported & {"click", "msgspec", "numpy", "pandas", "rich"} == {"click"}
 
 
+def test_a_misspelt_command_gets_a_suggestion():
+    done = CliRunner().invoke(main, "sumary")
+    assert done.exit_code == 2
+    assert "Did you mean 'summary'?" in done.stderr
+
+
 def completions(line, incomplete=""):
     return ShellComplete(main, {}, "streamscope", "").get_completions(line.split(), incomplete)
 

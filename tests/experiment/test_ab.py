@@ -93,3 +93,9 @@ def test_an_interrupted_experiment_keeps_its_finished_runs(tmp_path):
     assert "saved 4 runs" in experiment.communicate(timeout=30)[1]
     assert experiment.returncode == 128 + signal.SIGTERM
     assert rows(run("compare", "runs/old", "runs/new", "--json", cwd=tmp_path))["fit"]["n_new"] == 2
+
+
+def test_a_command_without_quotes_is_refused_before_any_word_of_it_runs(tmp_path):
+    done = run("ab", "--metrics", "-", "--", "touch ran", "-o", "y", cwd=tmp_path, status=2)
+    assert "put each whole command in quotes" in done.stderr
+    assert not list(tmp_path.iterdir())
