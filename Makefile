@@ -34,6 +34,7 @@ $(BIN)/python:
 	$(INSTALL) --upgrade pip
 
 .venv/for-demo: $(BUILT_FROM) | $(BIN)/python
+	@echo "Installing streamscope and building its collector, which takes a minute or two."
 	$(INSTALL) -e ".$(CUDA:,%=[%])"
 	touch $@
 

@@ -133,13 +133,13 @@ def _reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder(name: str) -> Iterator[Path]:
-    """A temporary folder for work on the input called `name`."""
+    """A temporary folder for work on the input or command called `name`."""
     try:
         with tempfile.TemporaryDirectory(prefix="streamscope-") as folder:
             yield Path(folder)
     except OSError as error:
         raise StreamscopeError(
-            f"{name}: cannot be unpacked ({error.strerror}); set TMPDIR to a folder with room"
+            f"{name}: temporary files cannot be written ({error.strerror}); set TMPDIR to a folder with room"
         ) from None
 
 

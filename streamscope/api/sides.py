@@ -26,7 +26,6 @@ class Side:
     measurements: Measurements
     recording: Recording | None  # whole, as read; None for benchmark files, which have no timeline
     selection: Selection  # what of the recording was measured
-    paths: tuple[Path, ...] = ()
 
 
 def resolve_sides(sources: Sequence[Source], selection: Selection) -> list[Side]:
@@ -111,16 +110,16 @@ def _labels(sources: Sequence[Source]) -> list[str]:
 
 
 def _side(source: Source, label: str, selection: Selection) -> Side:
-    paths, loaded = source_paths(source), read_source(source)
+    loaded = read_source(source)
     if isinstance(loaded, Recording):
         _check_has_runs(loaded)
         measurements = replace(with_causes(measure(loaded, selection), loaded, selection), label=label)
-        return Side(label, measurements, Recording(loaded.runs, label), selection, paths)
+        return Side(label, measurements, Recording(loaded.runs, label), selection)
     if selection.within is not None or selection.stages:
         raise StreamscopeError(
             f"{loaded.label}: has no timeline, which --within and --stage need; choose metrics with --filter"
         )
-    return Side(label, replace(loaded, label=label), None, selection, paths)
+    return Side(label, replace(loaded, label=label), None, selection)
 
 
 def _read(paths: Sequence[Path], label: str) -> Loaded:

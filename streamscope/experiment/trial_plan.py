@@ -16,6 +16,7 @@ from streamscope.trace.intervals import Flags, Intervals, covered_by_group, cove
 from streamscope.trace.model import Recording, Trace
 from streamscope.trace.sites import Frame, is_at, shown_frames, stacks
 from streamscope.trace.tables import NONE
+from streamscope.trace.wording import listed
 
 Timed = Literal["range", "stages", "wall"]
 _SITES_LISTED = 10
@@ -72,8 +73,7 @@ def _frames_at(trace: Trace, site: str, syncs: Flags, within: str | None) -> dic
     shown = shown_frames(frames)
     by_count = trace.calls["site"][syncs].value_counts().index
     labels = list(dict.fromkeys(shown[number].label for number in by_count if number in shown))
-    rest = f" and {len(labels) - _SITES_LISTED:,} more" if len(labels) > _SITES_LISTED else ""
-    choices = f"choose from {', '.join(labels[:_SITES_LISTED])}{rest}" if labels else "there is none to skip"
+    choices = f"choose from {listed(labels, _SITES_LISTED)}" if labels else "there is none to skip"
     inside = "" if within is None else f" within {within}"
     raise StreamscopeError(f"--skip {site}: no stream sync was made there{inside}; {choices}")
 

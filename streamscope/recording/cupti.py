@@ -22,7 +22,7 @@ def driver_cuda_version() -> tuple[int, int]:
     except OSError:
         raise StreamscopeError(
             "no NVIDIA driver was found (libcuda.so.1 does not load); record on a machine with a GPU, "
-            "start the container with --gpus all, or use --light for host times alone"
+            "start the container with --gpus all, or use record --light for host times alone"
         ) from None
     return version.value // 1000, version.value % 1000 // 10
 

@@ -16,6 +16,7 @@ from streamscope.files import check_writable
 from streamscope.trace.model import Trace
 from streamscope.trace.ranks import split_by_rank
 from streamscope.trace.storage import write_runs
+from streamscope.trace.wording import listed
 
 PLACEHOLDER = "{rank}"
 _NO_RANK = "none"
@@ -57,9 +58,8 @@ class Destination:
                 self.notes.append(f"processes without a rank in their environment are in {path}")
             if len(parts) < len(runs):
                 self.notes.append(f"{path} holds only {len(parts)} of the {len(runs)} runs")
-        if stale := [path for path in self._matching_files() if path not in written]:
-            rest = f" and {len(stale) - 1} more" if len(stale) > 1 else ""
-            self.notes.append(f"not from this run, though named like its files: {stale[0]}{rest}")
+        if stale := [str(path) for path in self._matching_files() if path not in written]:
+            self.notes.append(f"not from this run, though named like its files: {listed(stale, 1)}")
         return written
 
     def _by_rank(self, runs: Sequence[Trace]) -> dict[int | None, list[Trace]]:

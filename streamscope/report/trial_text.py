@@ -6,6 +6,7 @@ from rich.text import Text
 
 from streamscope.experiment.trial_result import Trial
 from streamscope.report.terminal import format_duration, printable
+from streamscope.trace.wording import counted
 
 _SAMENESS = {
     "identical": Text("identical", "green"),
@@ -34,9 +35,8 @@ def print_trial(console: Console, trial: Trial) -> None:
 def _rows(trial: Trial) -> list[tuple[str, int | None, str]]:
     calls = gain = ""
     if trial.skipped_calls is not None:
-        calls = (
-            f"with {trial.skipped_calls:,} empty calls, which cost {format_duration(trial.empty_calls_ns)}"
-        )
+        cost = format_duration(trial.empty_calls_ns)
+        calls = f"with {counted(trial.skipped_calls, 'empty call')}, at a cost of {cost}"
     if trial.gain_ns is not None and trial.normal_ns:
         gain = f"{trial.gain_ns / trial.normal_ns:.1%}"
     if trial.gain_low_ns is not None and trial.gain_high_ns is not None:
