@@ -1,12 +1,9 @@
 """Builds one run's trace from its spools and its NVML samples."""
 
 import math
-import os
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,38 +13,17 @@ from streamscope.recording.damage import with_sound_times
 from streamscope.recording.devices import join_devices
 from streamscope.recording.failed_calls import failed_call_warnings
 from streamscope.recording.losses import cautions, losses
-from streamscope.recording.records import Note, Spool
+from streamscope.recording.observation import Observation
+from streamscope.recording.privacy import shareable
+from streamscope.recording.records import Note
 from streamscope.recording.sampler import Samples
-from streamscope.recording.settings import Bounds
 from streamscope.recording.spool_tables import SpoolTables
 from streamscope.recording.symbols import Symboliser
 from streamscope.trace import tables
 from streamscope.trace.facts import Device, Facts, Process
 from streamscope.trace.merging import stack_tables
 from streamscope.trace.model import Trace
-from streamscope.trace.tables import NONE, make_table, text_from_codes
-
-# People share traces, so only settings that change a GPU program's behaviour are kept.
-_KEPT_VARIABLES = re.compile(r"CUDA_\w+|CUPY_CUDA_\w+|PYTORCH_(CUDA_)?ALLOC_CONF|OMP_NUM_THREADS")
-_SECRET_VARIABLES = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|INJECTION")
-
-
-@dataclass(frozen=True)
-class Observation:
-    """All that was seen of one run. `start` and `end` are on the monotonic clock."""
-
-    command: Sequence[str]
-    light: bool
-    start: int
-    end: int
-    epoch_ns: int  # the time of day at `start`
-    exit_status: int | None
-    spools: Sequence[Spool]
-    samples: Samples
-    bounds: Bounds = field(default_factory=Bounds)
-    environment: dict[str, str] = field(default_factory=lambda: kept_environment())
-    interrupted: bool = False
-    warnings: tuple[str, ...] = ()
+from streamscope.trace.tables import NONE, make_table
 
 
 def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
@@ -58,7 +34,7 @@ def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
     devices = devices or _sampled_devices_in_use(seen.samples, processes)
     outside_rows = [{"devices": rows, "processes": np.array([row])} for row, rows in enumerate(device_rows)]
     whole = stack_tables([part.tables for part in read], outside_rows)
-    frames, symbol_warnings = source_frames(whole["frames"], symboliser)
+    frames, symbol_warnings = symboliser.expand(whole["frames"])
     whole |= {"frames": frames, "counters": _counters(seen, devices, processes)}
 
     lost = [loss for spool, part in zip(seen.spools, read, strict=True) for loss in losses(spool, part)]
@@ -138,31 +114,3 @@ def _sharing(
     return more_than_ours or None, [
         "there are no per-process counters: NVML lists none of the run's pids, as happens in containers"
     ]
-
-
-def kept_environment() -> dict[str, str]:
-    return {
-        shareable(name): shareable(value)
-        for name, value in sorted(os.environ.items())
-        if _KEPT_VARIABLES.fullmatch(name) and not _SECRET_VARIABLES.search(name)
-    }
-
-
-def shareable(text: str) -> str:
-    """Valid Unicode, with the home folder, which names the user, written as ~."""
-    home = os.environ.get("HOME", "")
-    if len(Path(home).parts) > 1:
-        text = re.sub(rf"(?<![\w./-]){re.escape(home.rstrip('/'))}(?=/|$)", "~", text)
-    return os.fsencode(text).decode(errors="replace")
-
-
-def source_frames(spooled: pd.DataFrame, symboliser: Symboliser) -> tuple[pd.DataFrame, list[str]]:
-    """Frames as files keep them, with source lines and shareable paths, and warnings."""
-    frames, warnings = symboliser.expand(spooled)
-
-    def shared(column: str) -> "pd.Categorical[str]":
-        paths = frames[column].cat
-        return text_from_codes(paths.codes, [shareable(path) for path in paths.categories])
-
-    paths = {column: shared(column) for column in ("file", "module")}
-    return make_table(tables.FRAMES, **{**frames, **paths}), warnings

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from streamscope.recording.assembly import source_frames
 from streamscope.recording.losses import losses
 from streamscope.recording.records import Note, Spool
 from streamscope.recording.spool_tables import SpoolTables
@@ -32,7 +31,7 @@ _UNKNOWN_SITE = Frame("", "", NONE, "", NONE)
 
 def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -> BufferLog:
     read = SpoolTables(spool, 0, 0)
-    frames, warnings = source_frames(read.tables["frames"], symboliser)
+    frames, warnings = symboliser.expand(read.tables["frames"])
     sites = shown_frames(frames, hide)
 
     def sync_call(site: int, api: int) -> SyncCall:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from streamscope.errors import StreamscopeError
-from streamscope.recording.assembly import Observation
+from streamscope.recording.observation import Observation
 from streamscope.recording.records import Spool
 from streamscope.recording.sampler import Sample, Samples
 from streamscope.recording.settings import Bounds

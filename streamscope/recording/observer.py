@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamscope.errors import StreamscopeError
-from streamscope.recording.assembly import Observation, kept_environment, shareable
 from streamscope.recording.journal import Beginning, Ending, Journal, observation
 from streamscope.recording.losses import cupti_failures, write_failure
+from streamscope.recording.observation import Observation
+from streamscope.recording.privacy import kept_environment, shareable
 from streamscope.recording.sampler import Sampler, Samples
 from streamscope.recording.settings import Settings
 from streamscope.recording.spool import read_spools

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamscope.recording.assembly import Observation, assemble
+from streamscope.recording.assembly import assemble
+from streamscope.recording.observation import Observation
 from streamscope.recording.observer import observing, why_nothing_was_seen
 from streamscope.recording.process import SIGNAL_STATUS, Launcher
 from streamscope.recording.settings import Settings

@@ -11,9 +11,10 @@ import numpy as np
 
 from streamscope.errors import StreamscopeError
 from streamscope.files import scratch_folder
-from streamscope.recording.assembly import Observation, assemble
+from streamscope.recording.assembly import assemble
 from streamscope.recording.library import COLLECTOR_VARIABLE, collector_path
 from streamscope.recording.losses import cupti_failures
+from streamscope.recording.observation import Observation
 from streamscope.recording.process import Launcher
 from streamscope.recording.sampler import Samples
 from streamscope.recording.settings import Settings

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pandas as pd
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+from streamscope.recording.privacy import shareable
 from streamscope.trace import tables
 from streamscope.trace.tables import NONE, make_table
 
@@ -39,7 +41,7 @@ class Symboliser:
         self._failures: dict[str, str] = {}
 
     def expand(self, frames: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-        """The frames with one row for each function inlined at them, and warnings."""
+        """The frames with shareable paths and a row for each function inlined at them, and warnings."""
         rows = list(zip(*(frames[column].tolist() for column in tables.FRAMES), strict=True))
         wanted = defaultdict(set)
         for *_, module, offset in rows:
@@ -47,8 +49,9 @@ class Symboliser:
                 wanted[module].add(offset)
         for module, offsets in wanted.items():
             self._look_up(module, sorted(o for o in offsets if (module, o) not in self._sources))
+        shown = cache(shareable)
         expanded = [
-            (site, source.function or function, source.file, source.line, module, offset)
+            (site, source.function or function, shown(source.file), source.line, shown(module), offset)
             for site, function, file, line, module, offset in rows
             for source in self._sources.get((module, offset)) or [Source(function, file, line)]
         ]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from streamscope.recording.assembly import Observation
 from streamscope.recording.losses import write_failure
+from streamscope.recording.observation import Observation
 from streamscope.recording.records import Note, Spool
 from streamscope.recording.settings import Bounds
 from streamscope.recording.spool import marks_by_spool

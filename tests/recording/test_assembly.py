@@ -6,7 +6,8 @@ from uuid import UUID
 
 import pytest
 
-from streamscope.recording.assembly import Observation, assemble
+from streamscope.recording.assembly import assemble
+from streamscope.recording.observation import Observation
 from streamscope.recording.sampler import Sample, Samples
 from streamscope.recording.spool import parse_spool
 from streamscope.recording.symbols import Symboliser

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import streamscope
-from streamscope.recording.assembly import Observation
+from streamscope.recording.observation import Observation
 from streamscope.recording.observer import observing
 from streamscope.recording.records import LAYOUTS, Note
 from streamscope.recording.runner import run_from

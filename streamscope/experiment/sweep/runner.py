@@ -12,8 +12,10 @@ from streamscope.experiment.sweep.cropping import crop
 from streamscope.experiment.sweep.plan import Plan, Point
 from streamscope.experiment.sweep.sessions import Session, Sessions
 from streamscope.experiment.sweep.throughput import Failure, Meter, Throughput
-from streamscope.recording.assembly import Observation, assemble, shareable
+from streamscope.recording.assembly import assemble
+from streamscope.recording.observation import Observation
 from streamscope.recording.observer import observing, why_nothing_was_seen
+from streamscope.recording.privacy import shareable
 from streamscope.recording.process import SIGNAL_STATUS, Launcher
 from streamscope.recording.sampler import Sampler
 from streamscope.recording.settings import Settings

@@ -1,0 +1,27 @@
+"""All that was seen of one run, before it becomes a trace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from streamscope.recording.privacy import kept_environment
+from streamscope.recording.records import Spool
+from streamscope.recording.sampler import Samples
+from streamscope.recording.settings import Bounds
+
+
+@dataclass(frozen=True)
+class Observation:
+    """`start` and `end` are on the monotonic clock."""
+
+    command: Sequence[str]
+    light: bool
+    start: int
+    end: int
+    epoch_ns: int  # the time of day at `start`
+    exit_status: int | None
+    spools: Sequence[Spool]
+    samples: Samples
+    bounds: Bounds = field(default_factory=Bounds)
+    environment: dict[str, str] = field(default_factory=kept_environment)
+    interrupted: bool = False
+    warnings: tuple[str, ...] = ()
