@@ -92,10 +92,8 @@ def read_journal(folder: Path) -> tuple[Observation, bool]:
     """The run, and whether the recorder saw it end."""
     try:
         beginning = msgspec.json.decode((folder / BEGINNING).read_bytes(), type=Beginning)
-        if (
-            min(beginning.start, beginning.epoch_ns, beginning.bounds.delay_ns, beginning.bounds.duration_ns)
-            < 0
-        ):
+        times = (beginning.start, beginning.epoch_ns, beginning.bounds.delay_ns, beginning.bounds.duration_ns)
+        if not all(0 <= value <= _LATEST for value in times):
             raise ValueError("its times are impossible")
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise StreamscopeError(f"{folder / BEGINNING}: cannot be read ({error}); record again") from None

@@ -7,7 +7,7 @@ import pytest
 
 from streamscope.errors import StreamscopeError
 from streamscope.formats.detect import read_file
-from streamscope.recording.journal import BEGINNING, ENDING, Beginning, Ending, Journal
+from streamscope.recording.journal import BEGINNING, ENDING, Beginning, Ending, Journal, read_journal
 from streamscope.recording.recovery import recover
 from streamscope.recording.sampler import Sample, Samples
 from streamscope.recording.settings import Bounds
@@ -32,6 +32,12 @@ def run(tmp_path):
     journal.add_samples(Samples("570", devices, [*rows, Sample(END - 1, 0, 50, "enc", 9)], {7: "helper"}))
     journal.end(Ending(END, 0, False, ["a sample is late"]))
     return folder
+
+
+def test_a_journal_with_an_endless_window_is_refused(run):
+    Journal(run, Beginning(["app"], False, START, 17 * 10**17, Bounds(duration_ns=10**400), {}))
+    with pytest.raises(StreamscopeError, match="times are impossible"):
+        read_journal(run)
 
 
 @pytest.mark.fuzz
