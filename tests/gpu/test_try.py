@@ -7,7 +7,7 @@ import pytest
 from tests.commands import PROGRAMS, run
 
 pytestmark = pytest.mark.gpu
-RUNS = 4
+RUNS = 10
 SEED, WARMUPS = "0", "20"
 
 
@@ -18,13 +18,18 @@ def site_of(case):
     return f"cases.cu:{next(waits)}"
 
 
+def times_when_fixed(program, case):
+    printed = [subprocess.check_output([program, case, "after", SEED, WARMUPS]) for _ in range(RUNS // 2)]
+    return [float(line.split()[2]) * 1e6 for line in printed]
+
+
 @pytest.mark.parametrize(("case", "calls"), [("thrust_sync", 480), ("two_threads", 60), ("host_overlap", 50)])
 def test_skipping_comes_within_a_tenth_of_the_fixed_program(build, case, calls):
     program = build("cases")
     options = ("--skip", site_of(case), "--within", "measured", "--repeat", RUNS, "--json")
+    fixed_ns = times_when_fixed(program, case)  # before and after, since a machine's speed drifts
     trial = json.loads(run("try", *options, "--", program, case, "before", SEED, WARMUPS).stdout)
-    printed = [subprocess.check_output([program, case, "after", SEED, WARMUPS]) for _ in range(RUNS)]
-    fixed_ns = [float(line.split()[2]) * 1e6 for line in printed]
+    fixed_ns += times_when_fixed(program, case)
     print(f"{case}: off by {trial['corrected_ns'] / median(fixed_ns) - 1:+.1%}; fixed {fixed_ns}; {trial}")
     assert trial["skipped_calls"] == calls
     assert trial["results"]["exit status"] == "identical"
