@@ -3,7 +3,7 @@
 import sys
 
 from streamscope.workloads.tracking.finder import open_tracking_gpu
-from streamscope.workloads.tracking.run import _find_all
+from streamscope.workloads.tracking.run import find_all
 from streamscope.workloads.tracking.simulation import simulate
 
 TRACKS, TIMEFRAMES = 40_000, 4
@@ -11,5 +11,5 @@ TRACKS, TIMEFRAMES = 40_000, 4
 with open_tracking_gpu() as gpu:
     frames = [simulate(TRACKS, 1, index) for index in range(TIMEFRAMES)]
     for _ in sys.stdin:
-        _, finding_ns = _find_all(gpu, "pooled", frames * 2, None)
+        _, finding_ns = find_all(gpu, "pooled", frames * 2, None)
         print(f"{finding_ns / 1e6:.3f} ms", flush=True)

@@ -26,7 +26,7 @@ def collector_path(library: str = "collector") -> Path:
 @cache
 def load_collector(path: str) -> ctypes.CDLL:
     collector = ctypes.CDLL(path)
-    collector.streamscope_stage_begin.argtypes = [ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t]
+    collector.streamscope_stage_begin.argtypes = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_size_t]
     collector.streamscope_stage_begin.restype = ctypes.c_uint64
     collector.streamscope_stage_end.argtypes = [ctypes.c_uint64]
     return collector

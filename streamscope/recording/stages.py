@@ -5,6 +5,7 @@ import ctypes
 import functools
 import inspect
 import os
+import struct
 import sys
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
@@ -14,6 +15,8 @@ from streamscope.recording.library import COLLECTOR_VARIABLE, FULL_VARIABLE, loa
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_SEVERAL = (list, tuple, Iterable)  # the first two are far quicker to tell
 
 _collector: ctypes.CDLL | None = None
 _with_events = False
@@ -51,7 +54,7 @@ class stage:  # noqa: N801
         handles = _handles(self._stream) if _with_events or self._stream is not None else []
         range_id = _collector.streamscope_stage_begin(
             self._name.encode(errors="replace"),
-            (ctypes.c_void_p * len(handles))(*handles),
+            struct.pack(f"{len(handles)}P", *handles),
             len(handles) if _with_events else 0,
         )
         _open.set((*_open.get(), (self, range_id)))
@@ -86,16 +89,18 @@ class stage:  # noqa: N801
 def _handles(streams: object) -> list[int]:
     if streams is None:
         return _current_streams()
-    return list(dict.fromkeys(map(_handle, streams if isinstance(streams, Iterable) else [streams])))
+    if not isinstance(streams, _SEVERAL):
+        return [_handle(streams)]
+    return list(dict.fromkeys(map(_handle, streams)))
 
 
 def _handle(stream: object) -> int:
+    handle = getattr(stream, "ptr", None)
+    if isinstance(handle, int) or isinstance(handle := getattr(stream, "cuda_stream", None), int):
+        return handle
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])
-    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", None))
-    if not isinstance(handle, int):
-        raise TypeError(f"stream must be a CuPy or PyTorch stream, or several, not {type(stream).__name__}")
-    return handle
+    raise TypeError(f"stream must be a CuPy or PyTorch stream, or several, not {type(stream).__name__}")
 
 
 def _current_streams() -> list[int]:

@@ -152,6 +152,16 @@ def test_late_attachment(tmp_path):
     assert (light.ranges["event_end"] > light.ranges["end"]).tolist() == [True, True]
 
 
+@needs("cupy")
+def test_light_stages_cover_their_streams_and_leave_a_capture_alone(tmp_path):
+    done = run("record", "--light", sys.executable, PROGRAMS / "light_stages.py", cwd=tmp_path)
+    ranges = streamscope.load(tmp_path / "trace.json").runs[0].ranges.set_index("name")
+    milliseconds = (ranges["event_end"] - ranges["event_start"]) / 1e6
+    for name, own in json.loads(done.stdout).items():
+        assert 0.99 * own <= milliseconds[name] < 1.5 * own, name
+    assert ranges.index[ranges["event_start"] < 0].tolist() == ["captured"]
+
+
 @needs("av")
 def test_ffmpeg_decoding_shows_on_the_decoder(tmp_path):
     trace = record(tmp_path, sys.executable, PROGRAMS / "decode_video.py")

@@ -62,14 +62,24 @@ with streamscope.stage('fit', stream=[stream(n) for n in (30, 40, 50)]): pass
     assert stage.start <= stage.event_start < stage.end < stage.event_end
 
 
-def test_a_light_stage_on_idle_streams_records_only_two_events(script, tmp_path):
+def test_a_light_stage_on_idle_streams_records_only_one_event(script, tmp_path):
     body = f"""
 with streamscope.stage('fit', stream=[stream(n) for n in range(30, 40)]): time.sleep(0.01)
 open("{tmp_path}/events", "w").write(str(cuda.events_recorded()))
 """
     (stage,) = record(tmp_path, "--light", *script(PRELUDE + body)).ranges.itertuples()
-    assert (tmp_path / "events").read_text() == "2"
+    assert (tmp_path / "events").read_text() == "1"
     assert stage.event_end - stage.event_start >= 9_999_000
+
+
+def test_a_light_stage_leaves_out_its_wait_for_earlier_work(script, tmp_path):
+    body = """
+with streamscope.stage('earlier', stream=stream(30)): cuda.enqueue(30, 300_000_000)
+with streamscope.stage('later', stream=stream(30)): cuda.cudaStreamSynchronize(30); time.sleep(0.01)
+"""
+    earlier, later = record(tmp_path, "--light", *script(PRELUDE + body)).ranges.itertuples()
+    assert later.event_start == pytest.approx(earlier.event_end, abs=1000)
+    assert later.event_end - later.event_start >= 9_999_000
 
 
 def test_blocks_of_a_running_program_are_recorded_apart(script, tmp_path):

@@ -108,7 +108,7 @@ struct RangeEnd {
   uint64_t range;
 };
 
-// A time that a stage covers on the GPU. `start` and `end` are on `clock`, which has an unknown offset.
+// Some of the time that a stage covers on the GPU. `start` and `end` are on `clock`, whose offset is unknown.
 struct StageEvents {
   static constexpr Chunk kChunk = Chunk::StageEvents;
   uint64_t range, clock;

@@ -28,8 +28,8 @@ bool StageTimer::driver_ready() {
 // A stage that cannot be timed on all its streams keeps only its host time.
 void StageTimer::begin(uint64_t range, const CUstream* streams, size_t count) {
   if (!driver_ready()) return;
-  Stage stage{range, {streams, streams + count}, {}};
-  if (!mark_starts(stage)) return discard(stage);
+  Stage stage{range, {streams, streams + count}, {}, false};
+  if (!driver_.beside_captures([&] { return mark_starts(stage); })) return discard(stage);
   std::lock_guard lock(mutex_);
   open_[range] = std::move(stage);
 }
@@ -39,26 +39,30 @@ void StageTimer::end(uint64_t range) {
   auto open = open_.extract(range);
   lock.unlock();
   if (!open || finished_) return;
-  if (!mark_ends(open.mapped())) return discard(open.mapped());
+  if (!driver_.beside_captures([&] { return mark_ends(open.mapped()); })) return discard(open.mapped());
   lock.lock();
   ended_.push_back(std::move(open.mapped()));
 }
 
 bool StageTimer::mark_starts(Stage& stage) {
-  for (const CUstream& stream : stage.streams) {
+  for (CUstream stream : stage.streams) {
     if (!takes_events(stream)) return false;
-    bool is_first_to_fire = &stream != &stage.streams.back() && fires_at_once(stream);
+    stage.began_at_once = fires_at_once(stream);
     if (!mark(stage, stream)) return false;
-    if (is_first_to_fire) break;
+    if (stage.began_at_once) break;
   }
   return true;
 }
 
 bool StageTimer::mark_ends(Stage& stage) {
-  return std::all_of(stage.streams.begin(), stage.streams.end(), [&](const CUstream& stream) {
-    if (!takes_events(stream)) return false;
-    return (&stream != &stage.streams.back() && fires_at_once(stream)) || mark(stage, stream);
-  });
+  size_t starts = stage.marks.size();
+  for (CUstream stream : stage.streams) {
+    if (!takes_events(stream) || !(fires_at_once(stream) || mark(stage, stream))) return false;
+  }
+  if (stage.marks.size() > starts) return true;
+  if (!stage.began_at_once) return mark(stage, stage.streams.back());
+  stage.marks.back().lasts_ns = now_ns() - stage.marks.back().recorded_at;
+  return true;
 }
 
 // During graph capture an event would become part of the program's graph, and a query would spoil it.
@@ -70,8 +74,8 @@ bool StageTimer::takes_events(CUstream stream) const {
 // An event on a blocking stream may wait for the default stream, even if its own is idle.
 bool StageTimer::fires_at_once(CUstream stream) const {
   unsigned flags = 0;
-  if (driver_.stream_flags(stream, &flags) != CUDA_SUCCESS || !(flags & CU_STREAM_NON_BLOCKING)) return false;
-  return driver_.beside_captures([&] { return driver_.query_stream(stream); }) == CUDA_SUCCESS;
+  return driver_.stream_flags(stream, &flags) == CUDA_SUCCESS && flags & CU_STREAM_NON_BLOCKING &&
+         driver_.query_stream(stream) == CUDA_SUCCESS;
 }
 
 bool StageTimer::mark(Stage& stage, CUstream stream) {
@@ -121,7 +125,8 @@ void StageTimer::write(const Stage& stage) {
     float offset_ms;
     if (driver_.elapsed_ms(&offset_ms, clock.reference.event, mark.event) != CUDA_SUCCESS) return;
     int64_t time = clock.reference_ns + to_ns(offset_ms);
-    records.push_back({stage.range, reinterpret_cast<uint64_t>(mark.context), mark.recorded_at, time, time});
+    records.push_back(
+        {stage.range, reinterpret_cast<uint64_t>(mark.context), mark.recorded_at, time, time + mark.lasts_ns});
     if (offset_ms > kOldestReferenceMs) {
       recycle(clock.reference);
       clock = {mark, time};

@@ -13,7 +13,7 @@ namespace streamscope {
 // Times stages with CUDA events. The stage's thread only records them; the flusher reads them later.
 //
 // A stage lasts from its first event to its last. Recording one costs as much as a launch, so those that
-// can be neither are left out.
+// can be neither are left out, and the host's clock ends a stage whose streams are idle at both its ends.
 class StageTimer {
  public:
   explicit StageTimer(Spool& spool) : spool_(spool) {}
@@ -29,11 +29,13 @@ class StageTimer {
     CUcontext context;
     CUevent event;
     int64_t recorded_at;
+    int64_t lasts_ns;  // by the host's clock
   };
   struct Stage {
     uint64_t range;
     std::vector<CUstream> streams;
     std::vector<Mark> marks;
+    bool began_at_once;  // its last starting mark was on an idle stream
   };
   // Events give only differences, as floats, so each context's are measured from a recent one.
   struct Clock {

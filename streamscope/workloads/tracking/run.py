@@ -46,7 +46,7 @@ def run_tracking(
         )
     with open_tracking_gpu() as gpu:
         frames = [simulate(tracks, seed, index) for index in range(timeframes)]
-        found, finding_ns = _find_all(gpu, variant, frames, reserve_mib)
+        found, finding_ns = find_all(gpu, variant, frames, reserve_mib)
 
     pairs = list(zip(frames, found, strict=True))
     true_count = sum(frame.count_true(rows) for frame, rows in pairs)
@@ -76,7 +76,7 @@ def run_tracking(
     )
 
 
-def _find_all(
+def find_all(
     gpu: Gpu, variant: str, frames: list[Timeframe], reserve_mib: int | None
 ) -> tuple[list[Ints], int]:
     shape = frames[0].hits.shape
