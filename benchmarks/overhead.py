@@ -43,11 +43,8 @@ def start(name, program, nsys, copies, folder):
 
 def take_turns(processes, seconds):
     """Milliseconds, as [round, process]."""
-    for _ in range(WARM_UP_ROUNDS):
-        for process in processes:
-            process.begin_turn()
-        for process in processes:
-            process.end_turn()
+    for process in processes * WARM_UP_ROUNDS:
+        process.take_turn()
     for process in processes:
         process.pin(max(os.sched_getaffinity(0)))
     rounds, deadline = [], time.monotonic() + seconds

@@ -33,12 +33,10 @@ class Waiting:
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder
             )
 
-    def begin_turn(self):
+    def take_turn(self):
+        """The milliseconds that the program measured."""
         self._signal(signal.SIGCONT)
         os.write(self._in, b"\n")
-
-    def end_turn(self):
-        """The milliseconds that the program measured."""
         while not select.select([self._out], [], [], 1)[0]:
             if self._process.poll() is not None:
                 self._fail()
@@ -47,10 +45,6 @@ class Waiting:
             answer += os.read(self._out, 100)
         self._signal(signal.SIGSTOP)
         return float(answer.split()[0])
-
-    def take_turn(self):
-        self.begin_turn()
-        return self.end_turn()
 
     def pin(self, core):
         """Only the program's main thread. Those that it and the tracer have started stay free."""
