@@ -15,8 +15,10 @@ from click.testing import CliRunner
 from streamscope.analysis.hazards import parse_suppressions
 from streamscope.api.check_file import read_check
 from streamscope.cli import main
+from streamscope.errors import StreamscopeError
 from streamscope.experiment.check import judge
 from streamscope.experiment.sweep.output import Output
+from streamscope.experiment.sweep.plan import make_plan
 from streamscope.formats.detect import read_file
 from streamscope.formats.text import decode
 from streamscope.recording.check_spool import buffer_log
@@ -178,3 +180,14 @@ def test_what_a_session_of_a_sweep_prints(pattern):
     good = (SAMPLES["ffmpeg"] + SAMPLES["progress"]).encode()
     assert values(good) == ([120, 0, 29.5] if pattern else [10, 600, 605, 690])
     assert fuzz(good, damaged_bytes, values, 100) == 1
+
+
+def test_the_options_of_a_sweep():
+    def points(data):
+        sessions, vary, throughput, *words = [*decode(data).split("|"), "", "", ""]
+        with suppress(StreamscopeError):  # it quotes the option, whose line ends the command line escapes
+            return make_plan(["true", *words], sessions, [vary], 1, throughput).points
+
+    good = b"1,2, 8|mode=a,b|([0-9.]+) fps|ffmpeg|-i|{mode}.mp4|-progress|log|out{i}.mp4"
+    assert [len(point.commands) for point in points(good)] == [1, 1, 2, 2, 8, 8]
+    assert fuzz(good, damaged_bytes, points, 100) > 0
