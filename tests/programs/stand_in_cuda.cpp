@@ -155,7 +155,10 @@ CUresult cuEventQuery(CUevent event) {
 CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent end) {
   return *ms = (*reinterpret_cast<int64_t*>(end) - *reinterpret_cast<int64_t*>(start)) / 1e6, CUDA_SUCCESS;
 }
-CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return *context = reinterpret_cast<CUcontext>(1), CUDA_SUCCESS; }
+// Stream 55 is of a second context.
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return *context = reinterpret_cast<CUcontext>(reinterpret_cast<uint64_t>(stream) == 55 ? 2 : 1), CUDA_SUCCESS;
+}
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
   return *status = CU_STREAM_CAPTURE_STATUS_NONE, CUDA_SUCCESS;
 }

@@ -39,10 +39,10 @@ except ZeroDivisionError: pass
     assert not any("never closed" in warning for warning in trace.facts.warnings)
 
 
-@pytest.mark.parametrize("slowest", [10, 30, 40, 50])
+@pytest.mark.parametrize("slowest", [10, 30, 40, 55])
 def test_a_light_stage_lasts_until_its_slowest_stream_without_waiting_for_it(script, tmp_path, slowest):
     body = f"""
-with streamscope.stage('fit', stream=[stream(n) for n in (10, 30, 40, 50)]):
+with streamscope.stage('fit', stream=[stream(n) for n in (10, 30, 40, 55)]):
     cuda.enqueue({slowest}, 300_000_000)
 """
     trace = record(tmp_path, "--light", *script(PRELUDE + body))

@@ -28,7 +28,7 @@ bool StageTimer::driver_ready() {
 // A stage that cannot be timed on all its streams keeps only its host time.
 void StageTimer::begin(uint64_t range, const CUstream* streams, size_t count) {
   if (!driver_ready()) return;
-  Stage stage{range, {streams, streams + count}, {}, false};
+  Stage stage{range, {streams, streams + count}, {}, {}};
   if (!driver_.beside_captures([&] { return mark_starts(stage); })) return discard(stage);
   std::lock_guard lock(mutex_);
   open_[range] = std::move(stage);
@@ -44,12 +44,13 @@ void StageTimer::end(uint64_t range) {
   ended_.push_back(std::move(open.mapped()));
 }
 
+// Each context has its own clock, which only an event that fires at once can tie to the host's.
 bool StageTimer::mark_starts(Stage& stage) {
   for (CUstream stream : stage.streams) {
+    if (stage.prompt_mark && stage.marks[*stage.prompt_mark].context == context_of(stream)) continue;
     if (!takes_events(stream)) return false;
-    stage.began_at_once = fires_at_once(stream);
+    if (fires_at_once(stream)) stage.prompt_mark = stage.marks.size();
     if (!mark(stage, stream)) return false;
-    if (stage.began_at_once) break;
   }
   return true;
 }
@@ -60,9 +61,15 @@ bool StageTimer::mark_ends(Stage& stage) {
     if (!takes_events(stream) || !(fires_at_once(stream) || mark(stage, stream))) return false;
   }
   if (stage.marks.size() > starts) return true;
-  if (!stage.began_at_once) return mark(stage, stage.streams.back());
-  stage.marks.back().lasts_ns = now_ns() - stage.marks.back().recorded_at;
+  if (!stage.prompt_mark) return mark(stage, stage.streams.back());
+  Mark& start = stage.marks[*stage.prompt_mark];
+  start.lasts_ns = now_ns() - start.recorded_at;
   return true;
+}
+
+CUcontext StageTimer::context_of(CUstream stream) const {
+  CUcontext context = nullptr;
+  return driver_.stream_context(stream, &context) == CUDA_SUCCESS ? context : nullptr;
 }
 
 // During graph capture an event would become part of the program's graph, and a query would spoil it.
@@ -79,8 +86,8 @@ bool StageTimer::fires_at_once(CUstream stream) const {
 }
 
 bool StageTimer::mark(Stage& stage, CUstream stream) {
-  Mark made{};
-  if (driver_.stream_context(stream, &made.context) != CUDA_SUCCESS) return false;
+  Mark made{context_of(stream), nullptr, 0, 0};
+  if (!made.context) return false;
   {
     std::lock_guard lock(mutex_);
     if (auto& spare = spare_events_[made.context]; !spare.empty()) {

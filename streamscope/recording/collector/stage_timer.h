@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -35,7 +36,7 @@ class StageTimer {
     uint64_t range;
     std::vector<CUstream> streams;
     std::vector<Mark> marks;
-    bool began_at_once;  // its last starting mark was on an idle stream
+    std::optional<size_t> prompt_mark;  // the last of those at its start that fire at once
   };
   // Events give only differences, as floats, so each context's are measured from a recent one.
   struct Clock {
@@ -47,6 +48,7 @@ class StageTimer {
   bool mark_starts(Stage& stage);
   bool mark_ends(Stage& stage);
   bool mark(Stage& stage, CUstream stream);
+  CUcontext context_of(CUstream stream) const;
   bool takes_events(CUstream stream) const;
   bool fires_at_once(CUstream stream) const;
   bool has_fired(const Stage& stage) const;
