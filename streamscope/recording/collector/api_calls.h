@@ -14,7 +14,7 @@ class Session;
 //
 // Callbacks serve this better than CUPTI's API and sync records: they tell a driver call from the
 // runtime call around it, give the stack and the event and address arguments, and behave alike in
-// every CUPTI version.
+// every CUPTI version. Records would save about 0.2 µs a launch, and lose the site of one that fails.
 class ApiCalls {
  public:
   ApiCalls(const Cupti& cupti, Session& session) : cupti_(cupti), session_(session) {}
