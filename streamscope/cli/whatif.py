@@ -57,7 +57,7 @@ def _factors(texts: tuple[str, ...]) -> dict[str, float]:
     for text in texts:
         name, _, factor = map(str.strip, text.rpartition("="))
         if name in factors:
-            raise StreamscopeError(f"--scale {text}: {name} already has a factor; give each kernel one")
+            warn([f"--scale {text} replaces the earlier factor of {name}"])
         try:
             factors[name] = float(factor)
         except ValueError:

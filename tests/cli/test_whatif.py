@@ -57,7 +57,6 @@ def test_the_text_says_that_safety_is_not_predicted():
         (["--no-wait=cudaLaunchKernel"], "no call that waits"),
         (["--scale=fit_all"], "KERNEL=FACTOR"),
         (["--scale=fit_all=-1"], "KERNEL=FACTOR"),
-        (["--scale=fit_all=2", "--scale=fit_all=3"], "already has a factor"),
         (["--scale=absent=2"], "matches no kernel"),
         (["--remove=cudaDeviceSynchronize", "--at=a.cu:1"], "no call stacks"),
         (["--within=absent"], "no range is named"),
@@ -67,3 +66,9 @@ def test_a_flag_that_matches_nothing_is_refused(flags, message):
     result = whatif(TRACE, *flags)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_the_last_factor_of_a_kernel_counts_with_a_warning():
+    twice = whatif(TRACE, "--json", "--scale=fit_all=2", "--scale=fit_all=3")
+    assert twice.stdout == whatif(TRACE, "--json", "--scale=fit_all=3").stdout
+    assert "replaces the earlier factor" in twice.stderr
