@@ -31,7 +31,10 @@ _QUANTITY = re.compile(
     r"(?P<unit>(?:[^\W\d]|[%°/])(?:[^\W\d]|[%°/]){0,15})?"
 )
 _PLAIN_QUANTITY = re.compile(r"([0-9]++(?:[.,][0-9]++)?)(?: ?([a-z]{1,16}))?")
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?"
+    r"|Oct(?:ober)?|(?:Nov|Dec)(?:ember)?)\.?"
+)
 DATE_OR_TIME = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:\b|T)|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b|\d\d?:\d\d"
     rf"|\d\d?\.?[- ]{_MONTH}[- ]\d\d|(?:[A-Z][a-z]{{2}} )?{_MONTH} {{1,2}}\d\d?,? \d\d"

@@ -9,6 +9,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from streamscope.files import Content
+from streamscope.formats.cells import BLANKS
 from streamscope.formats.quantities import DATE_OR_TIME, decimal_mark, is_missing, quantity, to_float
 from streamscope.formats.table_columns import (
     Columns,
@@ -23,6 +24,7 @@ from streamscope.formats.text import lines_of, listed, quoted, refusal, tidy_nam
 
 _NUMBER_LIKE = re.compile(r"(about|approx\.?|ca\.?|[-+(<>~≈$])?\s?[.,]?\d")
 
+_NUMBERED_COMMENT = re.compile(r"\s*#\d")  # which may be a row, such as "#1 fit"
 _TIME_IN_NAME = re.compile(r": \d[\d.,]*+ ?(?:[mnuµ]?s|min|h)(?:$|[,;/] ?\w)")  # fit: 1 min 30 s
 
 
@@ -36,7 +38,10 @@ class Entry(Struct, gc=False):
 
 
 def read_entries(content: Content, warnings: list[str]) -> list[Entry]:
-    separator, lines = split_lines(lines_of(content))
+    texts = lines_of(content)
+    separator, lines = split_lines(texts)
+    if doubtful := list(filter(_NUMBERED_COMMENT.match, texts)):
+        warnings.append(f"these lines were taken for comments: {listed(doubtful)}")
     if not any(line.is_data for line in lines):
         raise refusal(content, "holds no table of names and values", "write name,value rows")
     titles, body, strays = _split_at_header(lines, warnings)
@@ -47,7 +52,7 @@ def read_entries(content: Content, warnings: list[str]) -> list[Entry]:
     columns = find_columns(content, titles, data, warnings)
     names = _names(fitting, columns)
     known = dict.fromkeys(name for line, name in zip(fitting, names, strict=True) if line.is_data)
-    if crowded := next(filter(_TIME_IN_NAME.search, known), None):
+    if separator == BLANKS and (crowded := next(filter(_TIME_IN_NAME.search, known), None)):
         cause = f"line {fitting[names.index(crowded)].number} has several times"
         raise refusal(content, cause, "write one name and one number on each line")
     rows = [row for row in zip(fitting, names, strict=True) if _is_row(*row, columns, known)]

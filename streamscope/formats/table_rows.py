@@ -65,7 +65,7 @@ def _count_rows(lines: list[Line]) -> int:
 
 def _is_decoration(text: str) -> bool:
     text = text.strip()
-    if text.startswith("#") and not text[1:2].isdigit():  # a comment, unless it could be the header
+    if text.startswith("#"):  # a comment, unless it could be the header
         return any(map(str.isdigit, text)) or not any(separator in text for separator in SEPARATORS)
     return _DECORATION.fullmatch(text) is not None
 

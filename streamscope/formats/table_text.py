@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 _MOST_LINES_IN_A_CELL = 20
+_BOX_SIDES = ("│", "┃")
 _OPENS_CELL = re.compile(r'(?:^|[\t;|,] ?)"(?:[^"]|"")*+$')
 _CLOSES_CELL = re.compile(r'(?:[^"]|"")*+"(?:[\t;|,]|$)')
 _ONE_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
@@ -13,6 +14,7 @@ _SPREAD = re.compile(
 )
 
 _AFTER_A_TIME = re.compile(r"(\d ?[mnuµμ]?s)(?: +\([^()]{1,40}\)|\.)$")  # fit: 1.5 ms (30%)
+_NUMBER_CELL = re.compile(r"(?:^|[\t;|,]) *+\d[\d.]*+ ?[a-zµμ]{0,2} *+[\t;|,]")  # then what follows is a name
 _LOGGED_TIME = re.compile(  # [12:00:01] fit: 1.5 ms
     r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[ T])?\d\d:\d\d:\d\d(?:[.,]\d++)?Z?\]?:? ++(?:- )?([^\t;|]+\d ?[mnuµμ]?s)"
 )
@@ -30,11 +32,12 @@ def tidy_lines(texts: list[str]) -> list[tuple[int, str]]:
 def _plain(text: str) -> str:
     if "±" in text or "+/-" in text:
         text = _without_spread(text)
-    if text.endswith((")", ".")):
+    if text.endswith((")", ".")) and not _NUMBER_CELL.search(text):
         text = _AFTER_A_TIME.sub(r"\1", text)
     if logged := _LOGGED_TIME.fullmatch(text):
         text = logged[1]
-    return text.replace("│", "|").replace("┃", "|")
+    is_boxed = text.lstrip().startswith(_BOX_SIDES) and text.rstrip().endswith(_BOX_SIDES)
+    return re.sub("|".join(_BOX_SIDES), "|", text) if is_boxed else text
 
 
 def _with_cells_joined(texts: list[str]) -> Iterator[tuple[int, str]]:

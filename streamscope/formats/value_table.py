@@ -29,6 +29,7 @@ _TOTAL = re.compile(
 _TOTAL_WORD = re.compile(
     r"(?<![a-z])((sub)?total|overall|gesamt\w*|wall.?(time|clock)|end.to.end)(?![a-z])", re.IGNORECASE
 )
+_TOTAL_WORD_ALONE = re.compile(rf"\W*{_TOTAL_WORD.pattern}( time| ?[(\[].*)?\W*", re.IGNORECASE)
 _SUM = re.compile(r"\W*(sum|summe|gesamt|somme|totale|suma|all)\W*", re.IGNORECASE)
 _AVERAGE = re.compile(r"\W*(mean|average|avg|median)\W*", re.IGNORECASE)
 _HIGHER = re.compile(r"/s(ec)?\b|\b(fps|per s(ec|econd)?|throughput|bandwidth|speed(up)?|[kmgt]?flops|qps)\b")
@@ -136,7 +137,7 @@ def _stated_totals(stages: list[Metric]) -> list[Metric]:
     whole = np.sum(parts, axis=0)
 
     def adds_up(row: Metric) -> bool:
-        is_suspect = len(parts) > 2 and (_SUM.fullmatch(row.name) or _TOTAL_WORD.search(row.name))
+        is_suspect = len(parts) > 2 and (_SUM.fullmatch(row.name) or _TOTAL_WORD_ALONE.fullmatch(row.name))
         return bool(is_suspect) and np.allclose(whole - row.samples, row.samples, rtol=_TOTAL_TOLERANCE)
 
     return [m for m in stages if _TOTAL.fullmatch(m.name) or adds_up(m)]

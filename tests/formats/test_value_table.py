@@ -100,12 +100,24 @@ def test_a_stage_may_be_called_sum_or_by_a_number():
     assert values(read_text("size,ns\n8,1\n16,5\n")) == {"total": [6], "size/8": [1], "size/16": [5]}
 
 
-def test_a_name_may_look_like_a_number_or_a_comment():
+def test_a_name_may_look_like_a_number_and_a_comment_like_a_row():
     assert values(read_text("resolution,fps\n720p,9\n4k,2\n")) == {
         "resolution/720p": [9],
         "resolution/4k": [2],
     }
-    assert values(read_text("stage,ns\n#1 fit,1\n# old,7\ncopy,2\n"))["total"] == [3]
+    result = read_text("stage,ns\n#1 fit,1\n# old,7\ncopy,2\n")
+    assert values(result)["total"] == [2]
+    assert warns(result, "taken for comments: '#1 fit,1'")
+
+
+@pytest.mark.parametrize(
+    "name", ["Decode 8 1080p", "Octree 8 1000", "sleep: 10ms", "wait 2s (cold)", "total_variation", "│ └ b"]
+)
+@pytest.mark.parametrize("step", [1, -1], ids=["name first", "value first"])
+def test_a_name_in_a_cell_of_its_own_is_kept_whole(name, step):
+    rows = [("stage", "ns"), ("blur", "1"), ("sharpen", "2"), (name, "3")]
+    text = "".join(",".join(row[::step]) + "\n" for row in rows)
+    assert values(read_text(text)) == {"total": [6], "blur": [1], "sharpen": [2], name: [3]}
 
 
 def test_a_row_that_may_be_a_subtotal_is_counted_with_a_warning():
