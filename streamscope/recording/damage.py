@@ -10,10 +10,11 @@ from streamscope.recording.records import LAYOUTS, Records, Spool
 
 _TEXT_FIELDS = ("name", "domain", "function", "file", "module", "text", "api")
 _MOST_DEVICES = 1024
+_MOST_SITES = 1 << 22  # they are numbered without gaps, and index a table
 _MOST_INT32 = 2**31 - 1
 _RANGES = {
     "contexts": {"device": (0, _MOST_DEVICES)},
-    "frames": {"site": (0, _MOST_INT32)},
+    "frames": {"site": (0, _MOST_SITES)},
     "calls": {"tracer_ns": (0, _MOST_INT32)},
     "work": {"device": (0, _MOST_DEVICES), "kind": (0, 2), "context": (0, _MOST_INT32)},
     "outcomes": {"fate": (0, 5), "memory": (0, 2)},

@@ -1,6 +1,6 @@
 """How the runs of a sweep describe themselves. docs/sweeps.md lists the labels and metrics."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
 
@@ -19,7 +19,7 @@ def session_name(number: int) -> str:
 
 class SweepLabels(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     sweep: Literal["untraced", "traced"]
-    sessions: int
+    sessions: Annotated[int, msgspec.Meta(ge=1)]
     curve: str = ""  # what --vary filled in, such as "aq=0"
     method: Method = "frames"
     # The stretch of the run that its throughput is of.

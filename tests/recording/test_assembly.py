@@ -125,3 +125,11 @@ def test_a_damaged_record_is_left_out_with_a_warning(kind, field, value):
     trace = trace_of(whole.replace(records[5:6].tobytes(), damaged.tobytes()))
     assert (len(getattr(trace, kind)), trace.facts.complete) == (len(records) - 1, False)
     assert "is damaged" in trace.facts.warnings[0]
+
+
+def test_an_absurd_site_number_is_damage_and_sizes_no_table():
+    whole = spool_bytes("no_ranges")
+    frame = parse_spool(PID, whole).frames[:1]
+    damaged = frame.copy()
+    damaged["site"] = 1 << 24
+    assert "is damaged" in trace_of(whole.replace(frame.tobytes(), damaged.tobytes())).facts.warnings[0]

@@ -84,3 +84,8 @@ def test_a_failed_point_stays_off_the_curve():
 def test_a_sweep_mixed_with_other_runs_is_refused():
     with pytest.raises(StreamscopeError, match="no point of a sweep"):
         read_sweep(Recording((untraced(1, 100), TraceBuilder().build())))
+
+
+def test_a_point_without_sessions_is_refused():
+    with pytest.raises(StreamscopeError, match="no point of a sweep"):
+        read_sweep(Recording((untraced(0, 100), untraced(2, 100))))
