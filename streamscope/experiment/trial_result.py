@@ -13,6 +13,7 @@ from streamscope.experiment.trial_plan import Plan, Timed
 from streamscope.trace.model import warnings_of_runs
 
 EXIT_STATUS = "exit status"
+_LARGE_CORRECTION = 0.2
 Sameness = Literal["identical", "differs", "varies", "not_written"]
 _CAUTION = "skipping a sync can make results wrong, even if these runs agree; ask `streamscope check`"
 
@@ -55,6 +56,12 @@ def conclude(sites: Sequence[str], plan: Plan, normal: Sequence[Sample], skippin
         warnings.append(f"{failed} of {len(skipping)} skipping runs failed, and their times are left out")
     if 0 < len(ended_well) < MIN_RUNS:
         warnings.append(f"the gain has no interval, which takes {MIN_RUNS} runs a side; raise --repeat")
+    figures = _figures(plan, normal, ended_well) if ended_well else {}
+    if figures and figures["skipped_ns"] > (1 + _LARGE_CORRECTION) * figures["corrected_ns"]:
+        warnings.append(
+            "the empty calls are a large part of the skipped time, and not all of their cost can be timed: "
+            "the real gain may lie above the interval"
+        )
     return Trial(
         sites=list(sites),
         within=plan.within,
@@ -64,7 +71,7 @@ def conclude(sites: Sequence[str], plan: Plan, normal: Sequence[Sample], skippin
         predicted_gain_ns=plan.prediction.gain_ns,
         results=results,
         warnings=list(dict.fromkeys(warnings)),
-        **(_figures(plan, normal, ended_well) if ended_well else {}),
+        **figures,
     )
 
 

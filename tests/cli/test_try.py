@@ -2,11 +2,13 @@
 
 import json
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 
 from streamscope.experiment.processes import living_processes
 from streamscope.experiment.trial import Trials
+from streamscope.experiment.trial_result import Sample, conclude
 from streamscope.recording.process import Launcher
 from tests.commands import line_of, run
 
@@ -60,6 +62,14 @@ with stage("loop"):
 cuda.enqueue(1, 900_000_000)""")
     found = trial("--skip", SITE, "--repeat", 1, "--", *command)
     assert found["corrected_ns"] == found["skipped_ns"] - found["empty_calls_ns"]
+
+
+@pytest.mark.parametrize(("calls_ns", "warned"), [(MS // 10, False), (2 * MS, True)])
+def test_a_large_correction_is_doubted(calls_ns, warned):
+    plan = Mock(warnings=[], work_left_ns=0)
+    normal, skipping = (Sample(time * MS, 480, calls_ns, 0, {"exit status": "0"}, []) for time in (6, 4))
+    warnings = conclude([SITE], plan, [normal], [skipping]).warnings
+    assert any("may lie above" in warning for warning in warnings) == warned
 
 
 def test_a_run_that_hangs_without_its_syncs_is_killed_with_its_children(
