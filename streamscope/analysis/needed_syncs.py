@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from streamscope.analysis.safety import Protection, SyncSite, Verdict
+from streamscope.analysis.safety import GRAVEST_FIRST, Protection, SyncSite, Verdict
 from streamscope.trace.buffer_log import BufferLog, Fate, Outcome, SyncCall
 from streamscope.trace.tables import NONE
 
@@ -14,7 +14,6 @@ _ACCESSES: dict[Fate, Literal["written", "freed", "read"]] = {
     "target_freed": "freed",
     "target_read": "read",
 }
-_ORDER: tuple[Verdict, ...] = ("keep", "unknown", "removable")
 
 
 class _Place(NamedTuple):
@@ -58,7 +57,7 @@ def judge_syncs(logs: Sequence[BufferLog]) -> list[SyncSite]:
             verdict, reason = "removable", "no host buffer depended on it in this run"
             reason += f", as long as {' and '.join(others)} stays" if others else ""
         sites.append(_site(sync, counts[place], verdict, reason, protects))
-    return sorted(sites, key=lambda site: (_ORDER.index(site.verdict), -site.count, site.site))
+    return sorted(sites, key=lambda site: (GRAVEST_FIRST.index(site.verdict), -site.count, site.site))
 
 
 def _keepers(needs: Collection[frozenset[_Place]], counts: Counter[_Place]) -> set[_Place]:

@@ -8,6 +8,7 @@ from streamscope.trace.buffer_log import Memory
 
 HazardKind = Literal["source_changed", "source_freed", "target_read_early"]
 Verdict = Literal["keep", "removable", "unknown"]
+GRAVEST_FIRST: tuple[Verdict, ...] = ("keep", "unknown", "removable")
 
 FORMAT = "streamscope-check"
 VERSION = 1

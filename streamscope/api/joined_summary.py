@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from streamscope.analysis.digests import Digest
 from streamscope.analysis.ranks import Json, compare_ranks
 from streamscope.api.many_files import Failure, Outcome
+from streamscope.trace.wording import listed
 
 
 def joined_json(outcomes: Sequence[Outcome]) -> Json:
@@ -51,7 +52,4 @@ def _warnings_of_files(summaries: Sequence[Json]) -> list[str]:
         for warning in summary["warnings"]:
             if warning not in of_its_ranks:
                 files[warning].append(summary["label"])
-    return [
-        f"{first}{f' and {len(rest):,} more' if rest else ''}: {warning}"
-        for warning, (first, *rest) in files.items()
-    ]
+    return [f"{listed(labels, 1)}: {warning}" for warning, labels in files.items()]

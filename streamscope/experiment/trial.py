@@ -100,7 +100,10 @@ class Trials:
             limit = time_limit(self._launcher, limit_s) if skips else nullcontext(threading.Event())
             with (folder / "stdout").open("wb") as stdout, limit as hung:
                 trace = skipper.run(self._command, stdout, skips=skips)
-            results = {EXIT_STATUS: str(trace.facts.exit_status), "stdout": _digest(folder / "stdout")}
+            results: dict[str, str | None] = {
+                EXIT_STATUS: str(trace.facts.exit_status),
+                "stdout": _digest(folder / "stdout"),
+            }
         self._check_interrupt()
         for path, stamp in zip(self._outputs, stamps, strict=True):
             results[f"file {path}"] = None if write_stamp(path) in (None, stamp) else _digest(path)
@@ -132,7 +135,7 @@ def _measured(trace: Trace, windows: Intervals, unseen_ns: int, results: Mapping
     )
 
 
-def _digest(path: Path) -> str | None:
+def _digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -19,12 +19,10 @@ from streamscope.analysis.explain.result import Clearance, Diagnosis, Finding, J
 from streamscope.analysis.explain.suspects import groups
 from streamscope.analysis.replay.changes import NO_ROWS, Change
 from streamscope.analysis.replay.model import Model
-from streamscope.analysis.safety import Safety, SyncSite
+from streamscope.analysis.safety import GRAVEST_FIRST, Safety, SyncSite
 from streamscope.trace.cuda_api import SYNC_ROLES, role_of
 from streamscope.trace.sites import Frame, shown_frames
 from streamscope.trace.tables import NONE, Ints
-
-_GRAVEST_FIRST = ("keep", "unknown", "removable")
 
 
 class _Key(NamedTuple):
@@ -114,7 +112,7 @@ def _verdict(frame: Frame | None, checked: Sequence[SyncSite], safety: Safety) -
     if frame is None:
         return "not_checked", "the trace has no call site for it"
     if checked:
-        gravest = min(checked, key=lambda site: _GRAVEST_FIRST.index(site.verdict))
+        gravest = min(checked, key=lambda site: GRAVEST_FIRST.index(site.verdict))
         return gravest.verdict, gravest.reason
     for site in safety.syncs:
         if site.site == frame.label and site.file != frame.file:

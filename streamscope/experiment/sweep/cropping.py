@@ -7,7 +7,7 @@ import pandas as pd
 
 from streamscope.trace.intervals import Flags
 from streamscope.trace.model import Trace
-from streamscope.trace.tables import NONE, take
+from streamscope.trace.tables import NONE, renumbered, take
 
 
 def crop(trace: Trace, start: int, end: int) -> Trace:
@@ -21,7 +21,7 @@ def crop(trace: Trace, start: int, end: int) -> Trace:
 
     work, kept = rows(trace.work, inside(trace.work)), inside(trace.calls)
     kept[work["call"][work["call"] != NONE]] = True
-    calls, new_row = rows(trace.calls, kept), np.where(kept, np.cumsum(kept) - 1, NONE)
+    calls, new_row = rows(trace.calls, kept), renumbered(kept)
     return replace(
         trace,
         work=work.assign(call=take(new_row, work["call"]).astype(np.int32)),
