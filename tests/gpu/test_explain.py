@@ -11,16 +11,19 @@ pytestmark = pytest.mark.gpu
 RUNS = 3
 
 
-def loops(folder, name, *arguments):
-    pytest.importorskip("torch")
+def loop(folder, *arguments):
     # The default size is bound by Python, whose speed differs between processes by more than the fixes gain.
     command = (sys.executable, PROGRAMS / "torch_training.py", "large", *arguments)
-    write_runs([with_timed_loop(record(folder, "--", *command)) for _ in range(RUNS)], folder / name)
-    return folder / name
+    return with_timed_loop(record(folder, "--", *command))
 
 
 def test_item_and_an_unpinned_to_are_one_finding_each_and_the_fixed_time_is_in_range(tmp_path):
-    before = loops(tmp_path, "before.json")
+    pytest.importorskip("torch")
+    # In turns, since a machine's speed drifts. The last one, which is not fixed, stays in trace.json.
+    turns = [(loop(tmp_path, "pinned", "no-item"), loop(tmp_path)) for _ in range(RUNS)]
+    fixed, before = tmp_path / "fixed.json", tmp_path / "before.json"
+    for path, runs in zip((fixed, before), zip(*turns, strict=True), strict=True):
+        write_runs(runs, path)
     findings = json.loads(run("explain", tmp_path / "trace.json", "--json").stdout)["findings"]
     for text, kind, words in (
         ('.to("cuda"', "pageable_copy", "pin_memory"),
@@ -33,7 +36,6 @@ def test_item_and_an_unpinned_to_are_one_finding_each_and_the_fixed_time_is_in_r
 
     fix = ("--remove", "cudaStreamSynchronize", "--no-wait", "cudaMemcpyAsync")
     predicted = json.loads(run("whatif", before, "--within", "loop", *fix, "--json").stdout)
-    fixed = loops(tmp_path, "fixed.json", "pinned", "no-item")
     fixed_ns = json.loads(run("summary", fixed, "--json").stdout)["total_ns"]
     print(f"fixed: {fixed_ns}; {predicted}")
     assert predicted["low_ns"] <= fixed_ns <= predicted["high_ns"], predicted

@@ -11,12 +11,15 @@ from streamscope.analysis.replay.hardware import UNLIMITED, Outlook, pinned_time
 from streamscope.analysis.replay.latencies import Latencies
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import Load
-from streamscope.trace.intervals import Flags
+from streamscope.trace.intervals import Flags, union
 from streamscope.trace.tables import NONE, Floats, Ints
 
 # Host code that serves only a wait, such as Python's way to and from .item(), goes with it.
 _VANISHING_NS = 50_000
 _VANISHING_SHARE = 0.6
+# The host's speed differs between runs, and waits and staging copies leave its caches cold.
+_HOST_SWAY = 0.2
+_SWAY_OF_CHANGED_TIME = 0.5  # so that a small change keeps a small range
 
 
 class Adjustments:
@@ -46,8 +49,11 @@ class Adjustments:
         if len(change.remove):
             load = self._remove(latency, load, self._flags(change.remove))
         latency[moved] = self._bases[outlook][0][moved]
+        changed = np.concatenate([change.remove, change.no_wait])
         if outlook is Outlook.HOPEFUL:
-            self._shorten_host_code(latency, np.concatenate([change.remove, change.no_wait]))
+            self._shorten_host_code(latency, changed)
+        if outlook is not Outlook.LIKELY and len(changed):
+            self._sway_host_speed(latency, changed, -1 if outlook is Outlook.HOPEFUL else 1)
         return latency, load
 
     def _flags(self, calls: Ints) -> Flags:
@@ -152,3 +158,17 @@ class Adjustments:
         after = self._host_edges(edges.source)[points.call_end(calls)]
         gaps = np.unique(np.concatenate([before[edges.source[before] != ORIGIN], after[after != NONE]]))
         latency[gaps] -= np.minimum(latency[gaps] * _VANISHING_SHARE, _VANISHING_NS).astype(np.int64)
+
+    def _sway_host_speed(self, latency: Ints, calls: Ints, direction: int) -> None:
+        """For host code and calls between the first changed call and the last."""
+        edges, recorded = self._graph.edges, self._graph.recorded
+        changed = union(self._program.calls.at(calls))
+        if not changed.length:
+            return
+        first, last = changed.start[0], changed.end[-1]
+        share = min(
+            _HOST_SWAY, _SWAY_OF_CHANGED_TIME * changed.length / max(last - first - changed.length, 1)
+        )
+        rows = np.flatnonzero(np.isin(edges.cause, (Cause.HOST, Cause.CALL)) & (latency > 0))
+        rows = rows[(recorded[edges.source[rows]] >= first) & (recorded[edges.target[rows]] <= last)]
+        latency[rows] += (direction * share * latency[rows]).astype(np.int64)

@@ -146,6 +146,28 @@ def without_syncs(step):
     return streamscope.whatif(before, remove="cudaStreamSynchronize"), after.runs[0].ranges["end"][0]
 
 
+def beside_host_work(host_us, kernel_us, speed):
+    def step(gpu, stream, fixed):
+        gpu.now += round(host_us / (speed if fixed else 1))
+        gpu.kernel(1, kernel_us)
+        if not fixed:
+            gpu.sync(1)
+
+    return step
+
+
+@pytest.mark.parametrize("speed", [0.85, 1.2])
+def test_the_range_allows_for_the_speed_of_a_host_that_sets_the_pace(speed):
+    found, real = without_syncs(beside_host_work(4000, 2000, speed))
+    assert found.low_ns <= real <= found.high_ns
+
+
+@pytest.mark.parametrize(("host_us", "kernel_us"), [(1000, 4000), (4000, 20)])
+def test_the_range_stays_narrow_where_the_gpu_sets_the_pace_or_little_changes(host_us, kernel_us):
+    found, _ = without_syncs(beside_host_work(host_us, kernel_us, 1))
+    assert found.high_ns - found.low_ns < 0.08 * found.predicted_ns
+
+
 @pytest.mark.parametrize(
     "times",
     [
