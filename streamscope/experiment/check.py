@@ -1,7 +1,5 @@
 """Runs a command under the checker, and judges what all its processes did."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +11,7 @@ from streamscope.errors import StreamscopeError
 from streamscope.files import unreadable
 from streamscope.formats.text import decode
 from streamscope.recording.check_spool import buffer_log
-from streamscope.recording.library import COLLECTOR_VARIABLE
+from streamscope.recording.library import COLLECTOR_VARIABLE, preloading
 from streamscope.recording.observer import observing, why_nothing_was_seen
 from streamscope.recording.process import Launcher
 from streamscope.recording.records import Note
@@ -35,7 +33,8 @@ def run_check(
     command: Sequence[str], suppressions: Sequence[Suppression], hide: Sequence[str], stdout: int | None
 ) -> Safety:
     with Launcher() as launcher, observing(command, Settings(injected="checker")) as watch:
-        preload = _preloading(watch.variables[COLLECTOR_VARIABLE])
+        # The driver would load it too late to stand in for free().
+        preload = preloading(watch.variables[COLLECTOR_VARIABLE])
         watch.exit_status = launcher.run(command, watch.variables | preload, stdout)
     assert watch.seen is not None
     spools = [
@@ -46,14 +45,6 @@ def run_check(
         raise StreamscopeError(f"{command[0]}: nothing was checked: {reason}")
     symboliser = Symboliser()
     return judge([buffer_log(spool, symboliser, hide) for spool in spools], suppressions, watch.exit_status)
-
-
-def _preloading(checker: str) -> dict[str, str]:
-    """The driver loads it too late to stand in for free(). The address sanitizer has to let it go first."""
-    if re.search(r"[\s:]", checker):
-        raise StreamscopeError(f"{checker}: LD_PRELOAD takes no space or colon; install in another folder")
-    ours = {"LD_PRELOAD": checker, "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    return {name: f"{value} {os.environ.get(name, '')}".strip() for name, value in ours.items()}
 
 
 def judge(

@@ -5,7 +5,7 @@ import random
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from streamscope.trace.model import Trace
 
 _NORMAL, _SKIPPING = "normal", "skipping"
 _SLOWEST, SPARE_S = 3, 10.0  # a skipping run may take this many times the recorded one, and this much more
+_ENOUGH_REACHED = 0.9  # of the recorded syncs, whose number may vary between runs
 _HUNG = "hung"  # in place of an exit status
 
 
@@ -55,15 +56,31 @@ class Trials:
             raise StreamscopeError(f"{self._command[0]}: {recorded.why_empty}")
         self._check_status(recorded.status)
         plan = plan_trial(recorded.trace, sites, within)
-        skipper = Skipper(plan.frames, self._launcher)
-        if (unseen_ns := skipper.unseen_ns()) is None:
-            plan.warnings.append("the empty calls cost more than is shown: CUPTI's share could not be timed")
         limit_s = SPARE_S + _SLOWEST * (recorded.trace.facts.wall_ns or 0) / 1e9
+        skipper = self._skipper(plan, limit_s)
+        if self._launcher.interrupted_by:
+            return None
+        if (unseen_ns := skipper.unseen_ns()) is None:
+            plan.warnings.append("the empty calls cost more than is shown: a part of each could not be timed")
         samples = self._take_turns(repeat, partial(self._sample, skipper, plan, unseen_ns or 0, limit_s))
         if samples is None:
             self._tell("interrupted: files that the program wrote may come from a skipping run")
             return None
         return conclude(sites, plan, samples[_NORMAL], samples[_SKIPPING])
+
+    def _skipper(self, plan: Plan, limit_s: float) -> Skipper:
+        self._tell("running once, to see how the syncs can be reached")
+        preloaded = Skipper(plan.frames, self._launcher, preloaded=True)
+        with suppress(StreamscopeError), time_limit(self._launcher, limit_s):
+            trace = preloaded.run(self._command, subprocess.DEVNULL, skips=False)
+            reached = calls_in(trace, timed_windows(trace, plan.timed, plan.within)).sum()
+            if not trace.facts.exit_status and len(trace.calls) and reached >= _ENOUGH_REACHED * plan.syncs:
+                return preloaded
+        plan.warnings.append(
+            "a preloaded library did not reach these syncs, so CUPTI points them at an idle stream: "
+            "that is less exact where the host sets the pace"
+        )
+        return Skipper(plan.frames, self._launcher, preloaded=False)
 
     def _take_turns(self, repeat: int, take: Callable[[bool], Sample]) -> dict[str, list[Sample]] | None:
         # Ending on a normal run leaves the program's files as they should be.

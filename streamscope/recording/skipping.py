@@ -12,7 +12,7 @@ import numpy as np
 from streamscope.errors import StreamscopeError
 from streamscope.files import scratch_folder
 from streamscope.recording.assembly import assemble
-from streamscope.recording.library import COLLECTOR_VARIABLE, collector_path
+from streamscope.recording.library import COLLECTOR_VARIABLE, collector_path, preloading
 from streamscope.recording.losses import cupti_failures
 from streamscope.recording.observation import Observation
 from streamscope.recording.process import Launcher
@@ -30,8 +30,10 @@ _MAKE_EMPTY_CALLS = (
 
 
 class Skipper:
-    def __init__(self, frames: Iterable[Frame], launcher: Launcher) -> None:
-        collector_path("skipper")
+    """It reaches the syncs by being `preloaded`, or else through CUPTI."""
+
+    def __init__(self, frames: Iterable[Frame], launcher: Launcher, *, preloaded: bool) -> None:
+        self._library, self._preloaded = str(collector_path("skipper")), preloaded
         self._listing = "".join(sorted(set(map(_listed, frames))))
         self._launcher = launcher
 
@@ -40,6 +42,8 @@ class Skipper:
         with scratch_folder(command[0]) as folder:
             variables = Settings(injected="skipper").variables(folder.absolute())
             variables |= {"STREAMSCOPE_SKIP_FRAMES": self._listing, "STREAMSCOPE_SKIP": str(int(skips))}
+            if self._preloaded:
+                variables |= {**preloading(self._library), "STREAMSCOPE_SKIP_PRELOADED": "1"}
             epoch_ns, start = time.time_ns(), time.monotonic_ns()
             status = self._launcher.run(command, variables, stdout)
             end = time.monotonic_ns()
@@ -50,7 +54,7 @@ class Skipper:
         return assemble(seen, Symboliser())
 
     def unseen_ns(self) -> int | None:
-        """The part of an empty call that lies outside its record: the way to CUPTI's callbacks and back."""
+        """The part of an empty call that lies outside its record: the way into our code and back."""
         try:
             command = [sys.executable, "-I", "-S", "-c", _MAKE_EMPTY_CALLS]
             calls = self.run(command, subprocess.DEVNULL, skips=True).calls

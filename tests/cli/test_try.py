@@ -1,7 +1,9 @@
 """The real skipper over a stand-in for CUDA. tests/gpu covers the real thing."""
 
 import json
+import os
 import subprocess
+import sys
 from unittest.mock import Mock
 
 import pytest
@@ -9,8 +11,10 @@ import pytest
 from streamscope.experiment.processes import living_processes
 from streamscope.experiment.trial import Trials
 from streamscope.experiment.trial_result import Sample, conclude
+from streamscope.recording.library import collector_path, preloading
 from streamscope.recording.process import Launcher
 from tests.commands import line_of, run
+from tests.stand_in import compile_cpp
 
 MS = 1_000_000
 # Five rounds of 10 ms on the host, then 10 ms on the GPU: 100 ms as written, 60 ms overlapped.
@@ -39,7 +43,35 @@ def test_the_gain_is_measured_with_an_interval_beside_the_prediction(script, tmp
     assert found["predicted_gain_ns"] > 20 * MS
     assert found["results"] == {"exit status": "identical", "stdout": "identical"}
     assert "can make results wrong" in found["warnings"][0]
-    assert not any("is false" in warning or "CUPTI's share" in warning for warning in found["warnings"])
+    assert not any(words in " ".join(found["warnings"]) for words in ("is false", "be timed", "CUPTI"))
+
+
+@pytest.mark.parametrize("wrapper", [[], ["env", "LD_PRELOAD="]])
+def test_cupti_skips_the_syncs_that_a_preloaded_library_cannot_reach(script, tmp_path, wrapper):
+    """One program has its own LD_PRELOAD, and the other is linked to the driver."""
+    (tmp_path / "linked.cpp").write_text(
+        '#include <cuda.h>\nextern "C" int wait_for(CUstream on) { return cuStreamSynchronize(on); }'
+    )
+    compile_cpp("-shared", "-fPIC", tmp_path / "linked.cpp", "-o", tmp_path / "linked.so")
+    body = OVERLAP if wrapper else OVERLAP.replace("cuda.cudaStreamSynchronize", "linked.wait_for")
+    load = "; ctypes.CDLL('libcuda.so.1', os.RTLD_GLOBAL); linked = ctypes.CDLL('./linked.so')\n"
+    command = [*wrapper, *script(body.replace("\n", load, 1) + "open('out', 'w').write(str(done))")]
+    found = trial("--skip", SITE, "--repeat", 1, "--output", "out", "--", *command, cwd=tmp_path)
+    assert (found["skipped_calls"], found["results"]["file out"]) == (5, "differs")
+    assert any("CUPTI points them at an idle stream" in warning for warning in found["warnings"])
+
+
+def test_preloading_leaves_other_lookups_to_their_caller(stand_in, tmp_path):
+    """A library loaded on its own finds itself by RTLD_DEFAULT, and what it links by RTLD_NEXT."""
+    (tmp_path / "asks.cpp").write_text(
+        '#include <dlfcn.h>\nextern "C" int asks() {'
+        'return dlsym(RTLD_DEFAULT, "asks") && dlsym(RTLD_NEXT, "cuInit") && !dlsym(RTLD_NEXT, "asks"); }'
+    )
+    linking = ("-Wl,--no-as-needed", stand_in / "libcuda.so.1", "-ldl")
+    compile_cpp("-shared", "-fPIC", tmp_path / "asks.cpp", *linking, "-o", tmp_path / "asks.so")
+    command = [sys.executable, "-c", "import ctypes; print(ctypes.CDLL('./asks.so').asks())"]
+    variables = os.environ | preloading(str(collector_path("skipper")))
+    assert subprocess.check_output(command, cwd=tmp_path, env=variables, text=True) == "1\n"
 
 
 def test_empty_calls_are_not_taken_off_while_the_gpu_sets_the_pace(script):

@@ -1,10 +1,11 @@
 import json
 import subprocess
+import sys
 from statistics import median
 
 import pytest
 
-from tests.commands import PROGRAMS, run
+from tests.commands import PROGRAMS, line_of, run
 
 pytestmark = pytest.mark.gpu
 RUNS = 10
@@ -32,5 +33,23 @@ def test_skipping_comes_within_a_tenth_of_the_fixed_program(build, case, calls):
     fixed_ns += times_when_fixed(program, case)
     print(f"{case}: off by {trial['corrected_ns'] / median(fixed_ns) - 1:+.1%}; fixed {fixed_ns}; {trial}")
     assert trial["skipped_calls"] == calls
+    assert not any("CUPTI" in warning for warning in trial["warnings"])
     assert trial["results"]["exit status"] == "identical"
     assert trial["corrected_ns"] == pytest.approx(median(fixed_ns), rel=0.1)
+
+
+def test_a_line_of_python_is_skipped_inside_pytorch():
+    pytest.importorskip("torch")
+    options = ("--skip", f"torch_steps.py:{line_of('torch_steps.py', '.item()')}", "--repeat", 1, "--json")
+    trial = json.loads(run("try", *options, "--", sys.executable, PROGRAMS / "torch_steps.py").stdout)
+    assert (trial["skipped_calls"], trial["results"]["exit status"]) == (20, "identical")
+    assert not any("CUPTI" in warning for warning in trial["warnings"])
+
+
+def test_cupti_skips_the_syncs_of_a_program_that_takes_no_preloaded_library(build):
+    options = ("--skip", site_of("host_overlap"), "--within", "measured", "--repeat", 1, "--json")
+    command = ("env", "LD_PRELOAD=", build("cases"), "host_overlap", "before", SEED, WARMUPS)
+    trial = json.loads(run("try", *options, "--", *command).stdout)
+    assert trial["skipped_calls"] == 50
+    assert trial["skipped_ns"] < 0.8 * trial["normal_ns"]
+    assert any("CUPTI" in warning for warning in trial["warnings"])

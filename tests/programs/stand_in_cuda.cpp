@@ -98,9 +98,23 @@ CUresult cuStreamSynchronize(CUstream stream) {
   while (!is_idle(reinterpret_cast<uint64_t>(stream) % kStreams)) continue;
   return CUDA_SUCCESS;
 }
+CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t, CUdriverProcAddressQueryResult*) {
+  bool itself = !strcmp(name, "cuGetProcAddress");
+  *function = itself ? reinterpret_cast<void*>(cuGetProcAddress) : reinterpret_cast<void*>(cuStreamSynchronize);
+  return CUDA_SUCCESS;
+}
+// It finds the driver's function as the real runtime does.
 void cudaStreamSynchronize(uint64_t stream) {
+  static std::atomic<void*> found;
+  if (!found) {
+    void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2");
+    for (const char* name : {"cuGetProcAddress", "cuStreamSynchronize"}) {
+      reinterpret_cast<decltype(&cuGetProcAddress)>(function)(name, &function, 13000, 0, nullptr);
+    }
+    found = function;
+  }
   Traced call(true, kSynchronize, &stream);
-  cuStreamSynchronize(reinterpret_cast<CUstream>(stream));
+  reinterpret_cast<decltype(&cuStreamSynchronize)>(found.load())(reinterpret_cast<CUstream>(stream));
 }
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
   return *stream = reinterpret_cast<CUstream>(kStreams - 1), CUDA_SUCCESS;

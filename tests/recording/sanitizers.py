@@ -30,7 +30,7 @@ OPTIONS = {
     # The checker allocates in its fault handler, which is safe since no guard covers the allocator's data.
     "TSAN_OPTIONS": "atexit_sleep_ms=200:report_signal_unsafe=0",
 }
-# A sanitizer calls free() while it starts, before instrumented code can run.
+# A sanitizer calls free() and dlsym() while it starts, before instrumented code can run.
 UNINSTRUMENTED = "interposers.cpp"
 PRECOMPILED = (
     "algorithm array atomic chrono cupti_activity.h deque map memory mutex string thread unordered_map"
@@ -59,7 +59,7 @@ def built(request, tmp_path_factory):
         shared = list(pool.map(compiled, SHARED_SOURCES))
         copier.result()
     for name, objects in own.items():
-        exports = SOURCES / ("checker/exports.map" if name == "checker" else "exports.map")
+        exports = SOURCES / ("exports.map" if name == "collector" else f"{name}/exports.map")
         linking = ["-shared", f"-Wl,-z,nodelete,--version-script={exports}"]
         compile_cpp(*flags, *linking, *shared, *objects, "-ldl", "-o", library(folder, name))
     return folder
@@ -115,11 +115,8 @@ def test_a_spool_that_cannot_grow(spool_of):
     assert spool_of("0.5", before="ulimit -f 64").write_error == "File too large"
 
 
-CHECKING = {
-    "program": "copier",
-    "injected": "checker",
-    "before": 'export LD_PRELOAD="$STREAMSCOPE_COLLECTOR"',
-}
+PRELOADING = 'export LD_PRELOAD="$STREAMSCOPE_COLLECTOR"'
+CHECKING = {"program": "copier", "injected": "checker", "before": PRELOADING}
 
 
 def test_the_checker_with_threads_that_share_guarded_pages(spool_of):
@@ -137,7 +134,8 @@ def test_the_checker_at_an_exit_while_threads_are_at_work(spool_of):
 
 
 @pytest.mark.parametrize("seconds", [[], ["0.3"]])
-def test_the_skipper_with_threads_forks_and_an_exit(spool_of, built, tmp_path, monkeypatch, seconds):
+@pytest.mark.parametrize("before", [":", f"{PRELOADING} STREAMSCOPE_SKIP_PRELOADED=1"])
+def test_the_skipper_with_threads_forks_and_an_exit(spool_of, built, tmp_path, monkeypatch, seconds, before):
     recorded = spool_of()
     frames = {(int(frame["offset"]), recorded.texts[frame["module"]]) for frame in recorded.frames}
     for path in tmp_path.iterdir():
@@ -145,4 +143,4 @@ def test_the_skipper_with_threads_forks_and_an_exit(spool_of, built, tmp_path, m
     listing = "".join(f"native {offset} {module}\n" for offset, module in frames if module.endswith("/app"))
     monkeypatch.setenv("STREAMSCOPE_SKIP_FRAMES", listing)
     monkeypatch.setenv("STREAMSCOPE_SKIP", "1")
-    assert len(spool_of(*seconds, injected="skipper").calls) >= 6000
+    assert len(spool_of(*seconds, injected="skipper", before=before).calls) >= 6000

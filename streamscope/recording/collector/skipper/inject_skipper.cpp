@@ -1,9 +1,13 @@
-// The library of `try`. It times the stream syncs made at the chosen frames and, if told to skip them,
-// points each at an idle stream. A runtime sync goes through the driver's, so that one is enough.
+// The library of `try`. It times the stream syncs made at the chosen frames, and skips them if told to.
+// A runtime sync goes through the driver's, so that one is enough.
+//
+// Preloaded, it returns from them at once. CUPTI reaches more programs but cannot cancel a call, so
+// there it points each at an idle stream.
 #include <utility>
 
 #include "chosen_frames.h"
 #include "driver.h"
+#include "interposers.h"
 #include "session.h"
 
 namespace streamscope {
@@ -22,7 +26,18 @@ class Skipper {
   Skipper(Session& session, const char* frames, bool skips)
       : session_(session), frames_(frames), skips_(skips), name_(session.spool.intern("cuStreamSynchronize")) {}
 
-  void start() {
+  CUresult synchronize(Synchronize original, CUstream stream) {
+    if (&session_ != running_session()) return original(stream);
+    int64_t start = now_ns();
+    bool chosen = false;
+    guarded([&] { chosen = is_chosen(); });
+    if (!chosen) return original(stream);
+    CUresult result = skips_ ? CUDA_SUCCESS : original(stream);
+    guarded([&] { record(start, result); });
+    return result;
+  }
+
+  void subscribe() {
     CUpti_SubscriberHandle subscriber;
     if (!cupti_.attach(session_, &subscriber, on_callback, this)) return;
     cupti_.for_each_function(CUPTI_CB_DOMAIN_DRIVER_API, [&](CUpti_CallbackId id, const std::string& name, bool) {
@@ -30,21 +45,28 @@ class Skipper {
     });
   }
 
-  // Back to back, so that the gaps between their records are the part of a call that no callback sees.
+  // Back to back, so that the gaps between their records are the part of a call that no clock sees.
   void make_empty_calls() {
     Driver driver{};
     CUcontext context;
-    CUresult (*synchronize)(CUstream);
-    if (!driver.load() || !resolve(driver_library(), "cuStreamSynchronize", synchronize)) return;
+    Synchronize call;
+    if (!driver.load() || !resolve(driver_library(), "cuStreamSynchronize", call)) return;
     if (driver.retain_primary(&context, 0) != CUDA_SUCCESS) return;
     chooses_all_ = true;
     driver.within(context, [&] {
-      for (int i = 0; i < kEmptyCalls; i++) synchronize(nullptr);
+      for (int i = 0; i < kEmptyCalls; i++) call(nullptr);
     });
   }
 
  private:
   static void* driver_library() { return dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD); }
+
+  bool is_chosen() { return chooses_all_ || frames_.on_stack(); }
+
+  void record(int64_t start, int32_t status) {
+    session_.spool.append(
+        Call{start, now_ns(), 0, -1, ++last_call_, session_.thread_id(), name_, kNoId, kNoId, kNoId, status, 0});
+  }
 
   static void on_callback(void* argument, CUpti_CallbackDomain domain, CUpti_CallbackId, const void* given) {
     auto* skipper = static_cast<Skipper*>(argument);
@@ -55,7 +77,7 @@ class Skipper {
 
   void enter(const CUpti_CallbackData& data) {
     int64_t start = now_ns();
-    bool chosen = chooses_all_ || frames_.on_stack();
+    bool chosen = is_chosen();
     if (chosen && skips_) {
       CUstream idle = idle_stream(data);
       if (idle) memcpy(const_cast<void*>(data.functionParams), &idle, sizeof idle);
@@ -66,9 +88,7 @@ class Skipper {
 
   void leave(const CUpti_CallbackData& data) {
     SyncInProgress sync = std::exchange(in_progress, {});
-    if (!sync.chosen) return;
-    session_.spool.append(Call{sync.start, now_ns(), 0, -1, data.correlationId, session_.thread_id(), name_, kNoId,
-                               kNoId, kNoId, status_of(data), 0});
+    if (sync.chosen) record(sync.start, status_of(data));
   }
 
   // Null if there can be none. A context that is reset comes back under a new id.
@@ -93,13 +113,19 @@ class Skipper {
   const TextId name_;
   Cupti cupti_{};
   bool chooses_all_ = false, warned_ = false;
+  std::atomic<uint32_t> last_call_{0};
   std::mutex mutex_;
   std::unordered_map<uint32_t, CUstream> idle_streams_;
 };
 
-Skipper* injected = nullptr;  // never freed, like its session
+std::atomic<Skipper*> injected{nullptr};  // never freed, like its session
 
 }  // namespace
+
+CUresult synchronize_unless_skipped(Synchronize synchronize, CUstream stream) {
+  Skipper* skipper = injected;
+  return skipper ? skipper->synchronize(synchronize, stream) : synchronize(stream);
+}
 
 // Called by the driver from inside cuInit, so it makes no CUDA call.
 STREAMSCOPE_EXPORT int InitializeInjection() {
@@ -108,7 +134,7 @@ STREAMSCOPE_EXPORT int InitializeInjection() {
     const char *frames = getenv("STREAMSCOPE_SKIP_FRAMES"), *skips = getenv("STREAMSCOPE_SKIP");
     if (!session || !frames || !skips) return;
     injected = new Skipper(*session, frames, skips[0] == '1');
-    injected->start();
+    if (!getenv("STREAMSCOPE_SKIP_PRELOADED")) injected.load()->subscribe();
   });
   return 1;
 }
@@ -116,7 +142,7 @@ STREAMSCOPE_EXPORT int InitializeInjection() {
 // For a process of its own, after cuInit.
 STREAMSCOPE_EXPORT void streamscope_make_empty_calls() {
   guarded([] {
-    if (injected) injected->make_empty_calls();
+    if (Skipper* skipper = injected) skipper->make_empty_calls();
   });
 }
 
