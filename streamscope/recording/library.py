@@ -36,7 +36,7 @@ def preloading(path: str) -> dict[str, str]:
 @cache
 def load_collector(path: str) -> ctypes.CDLL:
     collector = ctypes.CDLL(path)
-    collector.streamscope_stage_begin.argtypes = [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_size_t]
+    # It takes two strings of bytes and an int, which ctypes passes more quickly without argtypes.
     collector.streamscope_stage_begin.restype = ctypes.c_uint64
     collector.streamscope_stage_end.argtypes = [ctypes.c_uint64]
     return collector

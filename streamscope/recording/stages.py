@@ -1,4 +1,8 @@
-"""stage(): named parts of a Python program."""
+"""stage(): named parts of a Python program.
+
+Entering and leaving run with cold caches, while the GPU may be idle: each builtin that they use costs
+microseconds. `benchmarks/stage_cost.py` shows what a change here does.
+"""
 
 import atexit
 import ctypes
@@ -7,7 +11,7 @@ import inspect
 import os
 import struct
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -15,13 +19,12 @@ from streamscope.recording.library import COLLECTOR_VARIABLE, FULL_VARIABLE, loa
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-_SEVERAL = (list, tuple, Iterable)  # the first two are far quicker to tell
+_Entered = tuple["stage", int, "_Entered | None"]  # with its range, and the stage entered before it
 
 _collector: ctypes.CDLL | None = None
 _with_events = False
 # Kept per thread and task, so that one stage object may be entered from several at once.
-_open: ContextVar[tuple[tuple["stage", int], ...]] = ContextVar("open_stages", default=())
+_open: ContextVar[_Entered | None] = ContextVar("open_stage", default=None)
 
 
 def follow_environment() -> None:
@@ -52,22 +55,26 @@ class stage:  # noqa: N801
         if _collector is None:
             return
         handles = _handles(self._stream) if _with_events or self._stream is not None else []
+        count = len(handles)
         range_id = _collector.streamscope_stage_begin(
-            self._name.encode(errors="replace"),
-            struct.pack(f"{len(handles)}P", *handles),
-            len(handles) if _with_events else 0,
+            self._name.encode("utf-8", "replace"), _packer(count)(*handles), count if _with_events else 0
         )
-        _open.set((*_open.get(), (self, range_id)))
+        _open.set((self, range_id, _open.get()))
 
     def __exit__(self, *error: object) -> None:
         if _collector is None:
             return
-        entered = _open.get()
-        for level in reversed(range(len(entered))):
-            if entered[level][0] is self:
-                _collector.streamscope_stage_end(entered[level][1])
-                _open.set(entered[:level] + entered[level + 1 :])
-                return
+        entered, still_open = _open.get(), []
+        while entered is not None and entered[0] is not self:  # generators leave theirs out of order
+            still_open.append(entered)
+            entered = entered[2]
+        if entered is None:
+            return
+        _, range_id, outer = entered
+        _collector.streamscope_stage_end(range_id)
+        while still_open:
+            outer = (*still_open.pop()[:2], outer)
+        _open.set(outer)
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -86,12 +93,16 @@ class stage:  # noqa: N801
         return cast(Callable[P, R], awaited) if inspect.iscoroutinefunction(function) else staged
 
 
-def _handles(streams: object) -> list[int]:
+@functools.cache
+def _packer(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{count}P").pack
+
+
+def _handles(streams: Any) -> list[int]:
     if streams is None:
         return _current_streams()
-    if not isinstance(streams, _SEVERAL):
-        return [_handle(streams)]
-    return list(dict.fromkeys(map(_handle, streams)))
+    several = streams if type(streams) is list or hasattr(streams, "__iter__") else (streams,)
+    return [ptr if type(ptr := getattr(one, "ptr", None)) is int else _handle(one) for one in several]
 
 
 def _handle(stream: object) -> int:

@@ -31,7 +31,7 @@ void work(uint64_t stream) {
 
 [[noreturn]] void serve(uint64_t stream) {
   void* collector = dlopen(getenv("STREAMSCOPE_COLLECTOR"), RTLD_NOW);
-  auto begin = reinterpret_cast<uint64_t (*)(const char*, uint64_t*, size_t)>(
+  auto begin = reinterpret_cast<uint64_t (*)(const char*, uint64_t*, int)>(
       dlsym(collector, "streamscope_stage_begin"));
   auto end = reinterpret_cast<void (*)(uint64_t)>(dlsym(collector, "streamscope_stage_end"));
   for (;; usleep(200)) {

@@ -39,6 +39,23 @@ except ZeroDivisionError: pass
     assert not any("never closed" in warning for warning in trace.facts.warnings)
 
 
+def test_stages_may_end_out_of_order_and_one_may_be_open_in_two_threads(script, tmp_path):
+    body = """
+import threading
+first, second, third, shared = map(streamscope.stage, ("first", "second", "third", "shared"))
+for one in (first, second, third, shared): one.__enter__()
+entered, may_leave = threading.Event(), threading.Event()
+def beside():
+    with shared: entered.set(); may_leave.wait()
+thread = threading.Thread(target=beside); thread.start(); entered.wait()
+for one in (first, shared, first, third, second): one.__exit__(None, None, None)
+may_leave.set(); thread.join()
+"""
+    ranges = record(tmp_path, "--light", *script(PRELUDE + body)).ranges.sort_values("end")
+    assert ranges["name"].tolist() == ["first", "shared", "third", "second", "shared"]
+    assert ranges["thread"].iloc[:4].nunique() == 1
+
+
 @pytest.mark.parametrize("slowest", [10, 30, 40, 55])
 def test_a_light_stage_lasts_until_its_slowest_stream_without_waiting_for_it(script, tmp_path, slowest):
     body = f"""

@@ -47,7 +47,7 @@ STREAMSCOPE_EXPORT void streamscope_stop() {
   });
 }
 
-STREAMSCOPE_EXPORT uint64_t streamscope_stage_begin(const char* name, const CUstream* streams, size_t count) {
+STREAMSCOPE_EXPORT uint64_t streamscope_stage_begin(const char* name, const CUstream* streams, int count) {
   uint64_t range = 0;
   guarded([&] {
     range = begin_range(name, "");
