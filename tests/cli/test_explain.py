@@ -66,6 +66,12 @@ def test_both_fixes_together_come_close_to_the_really_fixed_loop():
     assert found["together"]["whatif"] is None
 
 
+def test_the_range_holds_a_loop_whose_python_gets_quicker_with_the_fixes():
+    fixes = {"remove": "cudaStreamSynchronize", "no_wait": "cudaMemcpyAsync"}
+    found = streamscope.whatif(TRAINING / "training-slow-host.json.gz", within="before2", **fixes)
+    assert found.low_ns <= 335_500_000 < 0.9 * found.predicted_ns
+
+
 def test_the_list_fits_the_terminal_and_says_what_to_do():
     shown = invoke("explain", RECORDED / "count_fill-0-before.json.gz", "--within", "measured")
     assert "1. cudaMallocAsync + cudaFreeAsync at cases.cu:" in shown
