@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamscope.cli.numbers import positive
+from streamscope.cli.numbers import above_zero
 from streamscope.cli.output import json_option, print_json, warn
 from streamscope.errors import StreamscopeError
 
@@ -118,7 +118,7 @@ def nosync(variant: str, rows: tuple[int, ...], columns: int, repetitions: int, 
     type=click.IntRange(1),
     help=f"Frames to process: {_DEFAULT_FRAMES} unless --duration is given.",
 )
-@click.option("--duration", type=positive, metavar="SECONDS", help="Time to run for.")
+@click.option("--duration", type=above_zero, metavar="SECONDS", help="Time to run for.")
 @click.option("--temporal-aq", type=click.BOOL, metavar="0|1", help="NVENC's temporal adaptive quantisation.")
 @click.option("--refs", type=click.IntRange(0, 16), help="NVENC's reference frames.")
 @click.option("--b-frames", type=click.IntRange(0, 7), help="NVENC's B-frames.")

@@ -43,6 +43,12 @@ def test_a_bad_number_gets_an_example(line):
     assert "such as 2.5" in refusal(line)
 
 
+@pytest.mark.parametrize("seconds", ["1e-6", "1e12", "inf"])
+def test_a_transcode_may_be_of_any_length(seconds):
+    context = transcode.make_context("transcode", ["--duration", seconds])
+    assert context.params["duration"] == float(seconds)
+
+
 def test_an_ab_that_saved_no_run_leaves_no_folder(tmp_path):
     assert "warm-up" in refusal("ab --metrics - false false")
     assert list(tmp_path.iterdir()) == []
