@@ -1,9 +1,10 @@
 """What recording costs a program, beside Nsight Systems and torch.profiler. Needs a GPU and nvcc.
 
-    python benchmarks/overhead.py NSYS [--only PROGRAM,...] [--processes N] [--seconds S]
+    python benchmarks/overhead.py [NSYS] [--only PROGRAM,...] [--processes N] [--seconds S]
 
 Each program is started several times under each tracer. In every round each of those processes runs its
 loop once, in random order and on one core. A process's figure is the mean of the times that it measured.
+Without NSYS only `--light` is measured, which leaves it more rounds.
 """
 
 import argparse
@@ -29,10 +30,11 @@ def start(name, program, nsys, copies, folder):
     commands = {
         "none": ([], program),
         "record --light": ([*STREAMSCOPE, "record", "--light", "--"], program),
-        "record": ([*STREAMSCOPE, "record", "--"], program),
-        "nsys": (nsys_profile(nsys), program),
     }
-    if name == "training":
+    if nsys:
+        commands["record"] = ([*STREAMSCOPE, "record", "--"], program)
+        commands["nsys"] = (nsys_profile(nsys), program)
+    if nsys and name == "training":
         commands["torch.profiler"] = ([], [*program, "profiled"])
     return [
         (tracer, Waiting(*command, folder / f"{name}-{number}-{copy}", samples=tracer.startswith("record")))
@@ -70,7 +72,7 @@ def report(name, tracers, times):
         share = "" if tracer == "none" else difference(own, means["none"], plain)
         print(f"  {tracer:16}{share:18}{own.round(1)}")
     met = added["record --light"] < MOST_ADDED_BY_LIGHT[name] * plain
-    if name in MOST_ADDED_BESIDE_NSYS:
+    if name in MOST_ADDED_BESIDE_NSYS and "nsys" in means:
         print(f"  record adds {difference(means['record'], means['nsys'], added['nsys'])} more than nsys")
         met &= added["record"] <= MOST_ADDED_BESIDE_NSYS[name] * added["nsys"]
     print(f"  goals {'met' if met else 'missed'}", flush=True)
@@ -79,7 +81,7 @@ def report(name, tracers, times):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("nsys")
+    parser.add_argument("nsys", nargs="?")
     parser.add_argument("--only", default=",".join(MOST_ADDED_BY_LIGHT))
     parser.add_argument("--processes", type=int, default=6, help="for each tracer")
     parser.add_argument("--seconds", type=float, default=90, help="of rounds, for each program")
