@@ -5,7 +5,7 @@ import random
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +27,6 @@ from streamscope.trace.model import Trace
 
 _NORMAL, _SKIPPING = "normal", "skipping"
 _SLOWEST, SPARE_S = 3, 10.0  # a skipping run may take this many times the recorded one, and this much more
-_ENOUGH_REACHED = 0.9  # of the recorded syncs, whose number may vary between runs
 _HUNG = "hung"  # in place of an exit status
 
 
@@ -70,17 +69,24 @@ class Trials:
 
     def _skipper(self, plan: Plan, limit_s: float) -> Skipper:
         self._tell("running once, to see how the syncs can be reached")
-        preloaded = Skipper(plan.frames, self._launcher, preloaded=True)
-        with suppress(StreamscopeError), time_limit(self._launcher, limit_s):
-            trace = preloaded.run(self._command, subprocess.DEVNULL, skips=False)
-            reached = calls_in(trace, timed_windows(trace, plan.timed, plan.within)).sum()
-            if not trace.facts.exit_status and len(trace.calls) and reached >= _ENOUGH_REACHED * plan.syncs:
-                return preloaded
-        plan.warnings.append(
-            "a preloaded library did not reach these syncs, so CUPTI points them at an idle stream: "
-            "that is less exact where the host sets the pace"
-        )
-        return Skipper(plan.frames, self._launcher, preloaded=False)
+        if obstacle := self._obstacle_to_preloading(plan, limit_s):
+            plan.warnings.append(
+                f"CUPTI points the syncs at an idle stream, which is less exact than preloading: {obstacle}"
+            )
+        return Skipper(plan.frames, self._launcher, "cupti" if obstacle else "preloading")
+
+    def _obstacle_to_preloading(self, plan: Plan, limit_s: float) -> str | None:
+        probe = Skipper(plan.frames, self._launcher, "both")
+        try:
+            with time_limit(self._launcher, limit_s) as hung:
+                missed = probe.run(self._command, subprocess.DEVNULL, skips=False)
+        except StreamscopeError as error:
+            return str(error)
+        if hung.is_set():
+            return f"a run with the preloaded library was killed after {limit_s:,.0f} s"
+        if status := missed.facts.exit_status:
+            return f"a run with the preloaded library failed with status {status}"
+        return f"the preloaded library missed {len(missed.calls):,} of them" if len(missed.calls) else None
 
     def _take_turns(self, repeat: int, take: Callable[[bool], Sample]) -> dict[str, list[Sample]] | None:
         # Ending on a normal run leaves the program's files as they should be.

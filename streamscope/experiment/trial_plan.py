@@ -29,7 +29,6 @@ class Plan:
     within: str | None
     timed: Timed
     prediction: Prediction
-    syncs: int  # at the sites, while the time was running
     work_left_ns: int  # of the busiest stream, when the first timed sync at the sites begins
     warnings: list[str]
 
@@ -45,8 +44,7 @@ def plan_trial(trace: Trace, sites: Sequence[str], within: str | None) -> Plan:
     timed: Timed = "range" if within is not None else "stages" if is_stage(trace).any() else "wall"
     warnings = [*prediction.warnings, *([] if timed == "wall" else _false_gain(trace, prediction))]
     calls = scope.calls & calls_in(trace, timed_windows(trace, timed, within))
-    count = int((calls & chosen).sum())
-    return Plan(frames, within, timed, prediction, count, _work_left_ns(trace, calls, chosen), warnings)
+    return Plan(frames, within, timed, prediction, _work_left_ns(trace, calls, chosen), warnings)
 
 
 def timed_windows(trace: Trace, timed: Timed, within: str | None) -> Intervals:

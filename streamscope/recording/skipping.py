@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from streamscope.recording.symbols import Symboliser
 from streamscope.trace.model import Trace
 from streamscope.trace.sites import Frame
 
+Way = Literal["preloading", "cupti", "both"]
 _MAKE_EMPTY_CALLS = (
     "import ctypes, os; ctypes.CDLL('libcuda.so.1').cuInit(0); "
     f"ctypes.CDLL(os.environ['{COLLECTOR_VARIABLE}']).streamscope_make_empty_calls()"
@@ -30,10 +31,10 @@ _MAKE_EMPTY_CALLS = (
 
 
 class Skipper:
-    """It reaches the syncs by being `preloaded`, or else through CUPTI."""
+    """`way` is how it reaches the syncs. With both ways, it records those that preloading misses."""
 
-    def __init__(self, frames: Iterable[Frame], launcher: Launcher, *, preloaded: bool) -> None:
-        self._library, self._preloaded = str(collector_path("skipper")), preloaded
+    def __init__(self, frames: Iterable[Frame], launcher: Launcher, way: Way) -> None:
+        self._library, self._way = str(collector_path("skipper")), way
         self._listing = "".join(sorted(set(map(_listed, frames))))
         self._launcher = launcher
 
@@ -42,8 +43,10 @@ class Skipper:
         with scratch_folder(command[0]) as folder:
             variables = Settings(injected="skipper").variables(folder.absolute())
             variables |= {"STREAMSCOPE_SKIP_FRAMES": self._listing, "STREAMSCOPE_SKIP": str(int(skips))}
-            if self._preloaded:
-                variables |= {**preloading(self._library), "STREAMSCOPE_SKIP_PRELOADED": "1"}
+            if self._way != "cupti":
+                variables |= preloading(self._library)
+            if self._way == "preloading":
+                variables["STREAMSCOPE_WITHOUT_CUPTI"] = "1"
             epoch_ns, start = time.time_ns(), time.monotonic_ns()
             status = self._launcher.run(command, variables, stdout)
             end = time.monotonic_ns()

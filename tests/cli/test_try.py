@@ -48,17 +48,29 @@ def test_the_gain_is_measured_with_an_interval_beside_the_prediction(script, tmp
 
 @pytest.mark.parametrize("wrapper", [[], ["env", "LD_PRELOAD="]])
 def test_cupti_skips_the_syncs_that_a_preloaded_library_cannot_reach(script, tmp_path, wrapper):
-    """One program has its own LD_PRELOAD, and the other is linked to the driver."""
+    """One program has its own LD_PRELOAD. The other makes a few of its syncs by a link to the driver."""
     (tmp_path / "linked.cpp").write_text(
         '#include <cuda.h>\nextern "C" int wait_for(CUstream on) { return cuStreamSynchronize(on); }'
     )
     compile_cpp("-shared", "-fPIC", tmp_path / "linked.cpp", "-o", tmp_path / "linked.so")
     body = OVERLAP if wrapper else OVERLAP.replace("cuda.cudaStreamSynchronize", "linked.wait_for")
     load = "; ctypes.CDLL('libcuda.so.1', os.RTLD_GLOBAL); linked = ctypes.CDLL('./linked.so')\n"
-    command = [*wrapper, *script(body.replace("\n", load, 1) + "open('out', 'w').write(str(done))")]
-    found = trial("--skip", SITE, "--repeat", 1, "--output", "out", "--", *command, cwd=tmp_path)
-    assert (found["skipped_calls"], found["results"]["file out"]) == (5, "differs")
-    assert any("CUPTI points them at an idle stream" in warning for warning in found["warnings"])
+    reachable = "" if wrapper else "    for _ in range(500): cuda.cudaStreamSynchronize(2)\n"
+    command = [
+        *wrapper,
+        *script(body.replace("\n", load, 1) + reachable + "open('out', 'w').write(str(done))"),
+    ]
+    sites = ("--skip", SITE) if wrapper else ("--skip", SITE, "--skip", "script.py:8")
+    found = trial(*sites, "--repeat", 1, "--output", "out", "--", *command, cwd=tmp_path)
+    assert (found["skipped_calls"], found["results"]["file out"]) == (5 if wrapper else 505, "differs")
+    assert any("the preloaded library missed 5 of them" in warning for warning in found["warnings"])
+
+
+def test_a_run_that_fails_under_the_preloaded_library_is_named(script):
+    command = script(OVERLAP + LAST_WAIT + "sys.exit(3 * ('skipper' in os.environ.get('LD_PRELOAD', '')))")
+    found = trial("--skip", SITE, "--repeat", 1, "--", *command)
+    assert found["skipped_calls"] == 5
+    assert any("preloaded library failed with status 3" in warning for warning in found["warnings"])
 
 
 def test_preloading_leaves_other_lookups_to_their_caller(stand_in, tmp_path):

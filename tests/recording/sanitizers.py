@@ -134,7 +134,7 @@ def test_the_checker_at_an_exit_while_threads_are_at_work(spool_of):
 
 
 @pytest.mark.parametrize("seconds", [[], ["0.3"]])
-@pytest.mark.parametrize("before", [":", f"{PRELOADING} STREAMSCOPE_SKIP_PRELOADED=1"])
+@pytest.mark.parametrize("before", [":", f"{PRELOADING} STREAMSCOPE_WITHOUT_CUPTI=1"])
 def test_the_skipper_with_threads_forks_and_an_exit(spool_of, built, tmp_path, monkeypatch, seconds, before):
     recorded = spool_of()
     frames = {(int(frame["offset"]), recorded.texts[frame["module"]]) for frame in recorded.frames}

@@ -2,7 +2,7 @@
 // A runtime sync goes through the driver's, so that one is enough.
 //
 // Preloaded, it returns from them at once. CUPTI reaches more programs but cannot cancel a call, so
-// there it points each at an idle stream.
+// there it points each at an idle stream. A probe has both, and records what CUPTI alone reaches.
 #include <utility>
 
 #include "chosen_frames.h"
@@ -20,6 +20,7 @@ struct SyncInProgress {
   int64_t start;
 };
 thread_local SyncInProgress in_progress;
+thread_local bool interposed;
 
 class Skipper {
  public:
@@ -28,6 +29,12 @@ class Skipper {
 
   CUresult synchronize(Synchronize original, CUstream stream) {
     if (&session_ != running_session()) return original(stream);
+    if (subscribed_) {
+      interposed = true;
+      CUresult result = original(stream);
+      interposed = false;
+      return result;
+    }
     int64_t start = now_ns();
     bool chosen = false;
     guarded([&] { chosen = is_chosen(); });
@@ -40,6 +47,7 @@ class Skipper {
   void subscribe() {
     CUpti_SubscriberHandle subscriber;
     if (!cupti_.attach(session_, &subscriber, on_callback, this)) return;
+    subscribed_ = true;
     cupti_.for_each_function(CUPTI_CB_DOMAIN_DRIVER_API, [&](CUpti_CallbackId id, const std::string& name, bool) {
       if (name == "StreamSynchronize") cupti_.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     });
@@ -77,7 +85,7 @@ class Skipper {
 
   void enter(const CUpti_CallbackData& data) {
     int64_t start = now_ns();
-    bool chosen = is_chosen();
+    bool chosen = !interposed && is_chosen();
     if (chosen && skips_) {
       CUstream idle = idle_stream(data);
       if (idle) memcpy(const_cast<void*>(data.functionParams), &idle, sizeof idle);
@@ -113,6 +121,7 @@ class Skipper {
   const TextId name_;
   Cupti cupti_{};
   bool chooses_all_ = false, warned_ = false;
+  std::atomic<bool> subscribed_{false};
   std::atomic<uint32_t> last_call_{0};
   std::mutex mutex_;
   std::unordered_map<uint32_t, CUstream> idle_streams_;
@@ -134,7 +143,7 @@ STREAMSCOPE_EXPORT int InitializeInjection() {
     const char *frames = getenv("STREAMSCOPE_SKIP_FRAMES"), *skips = getenv("STREAMSCOPE_SKIP");
     if (!session || !frames || !skips) return;
     injected = new Skipper(*session, frames, skips[0] == '1');
-    if (!getenv("STREAMSCOPE_SKIP_PRELOADED")) injected.load()->subscribe();
+    if (!getenv("STREAMSCOPE_WITHOUT_CUPTI")) injected.load()->subscribe();
   });
   return 1;
 }
