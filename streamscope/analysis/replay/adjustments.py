@@ -19,7 +19,7 @@ _VANISHING_NS = 50_000
 _VANISHING_SHARE = 0.6
 # The host's speed differs between runs, and waits and staging copies leave its caches cold.
 _HOST_SWAY = 0.2
-_SWAY_OF_CHANGED_TIME = 0.5  # so that a small change keeps a small range
+_SWAY_OF_GAIN = 0.5  # so that a small gain keeps a small range
 
 
 class Adjustments:
@@ -30,7 +30,9 @@ class Adjustments:
         self._own_cost = np.flatnonzero(edges.cause == Cause.CALL)  # in the order of the calls
         self._blocking = np.flatnonzero(np.isin(edges.cause, (Cause.WAIT, Cause.DEFAULT_STREAM)))
 
-    def apply(self, change: Change, outlook: Outlook, moved: Ints, *, untraced: bool) -> tuple[Ints, Load]:
+    def apply(
+        self, change: Change, outlook: Outlook, moved: Ints, *, untraced: bool, gain_ns: int
+    ) -> tuple[Ints, Load]:
         """`moved` are the edges of changed calls that now belong to others, and so still hold."""
         if outlook not in self._bases:
             self._bases[outlook] = self._base_latency(outlook), self._latencies.hardware.load(outlook)
@@ -52,8 +54,8 @@ class Adjustments:
         changed = np.concatenate([change.remove, change.no_wait])
         if outlook is Outlook.HOPEFUL:
             self._shorten_host_code(latency, changed)
-        if outlook is not Outlook.LIKELY and len(changed):
-            self._sway_host_speed(latency, changed, -1 if outlook is Outlook.HOPEFUL else 1)
+        if outlook is not Outlook.LIKELY and gain_ns > 0:
+            self._sway_host_speed(latency, changed, gain_ns, -1 if outlook is Outlook.HOPEFUL else 1)
         return latency, load
 
     def _flags(self, calls: Ints) -> Flags:
@@ -159,16 +161,14 @@ class Adjustments:
         gaps = np.unique(np.concatenate([before[edges.source[before] != ORIGIN], after[after != NONE]]))
         latency[gaps] -= np.minimum(latency[gaps] * _VANISHING_SHARE, _VANISHING_NS).astype(np.int64)
 
-    def _sway_host_speed(self, latency: Ints, calls: Ints, direction: int) -> None:
+    def _sway_host_speed(self, latency: Ints, calls: Ints, gain_ns: int, direction: int) -> None:
         """For host code and calls between the first changed call and the last."""
         edges, recorded = self._graph.edges, self._graph.recorded
         changed = union(self._program.calls.at(calls))
         if not changed.length:
             return
         first, last = changed.start[0], changed.end[-1]
-        share = min(
-            _HOST_SWAY, _SWAY_OF_CHANGED_TIME * changed.length / max(last - first - changed.length, 1)
-        )
+        share = min(_HOST_SWAY, _SWAY_OF_GAIN * gain_ns / max(last - first - changed.length, 1))
         rows = np.flatnonzero(np.isin(edges.cause, (Cause.HOST, Cause.CALL)) & (latency > 0))
         rows = rows[(recorded[edges.source[rows]] >= first) & (recorded[edges.target[rows]] <= last)]
         latency[rows] += (direction * share * latency[rows]).astype(np.int64)

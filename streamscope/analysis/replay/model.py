@@ -48,13 +48,18 @@ class Model:
                 "fill it, and the low end lets them overlap freely"
             )
 
-    def replay(self, change: Change, outlook: Outlook = Outlook.LIKELY, *, untraced: bool = False) -> Replay:
-        """`untraced` takes the collector's stack walks out of the calls."""
+    def replay(
+        self, change: Change, outlook: Outlook = Outlook.LIKELY, *, untraced: bool = False, gain_ns: int = 0
+    ) -> Replay:
+        """`untraced` takes the collector's stack walks out of the calls.
+
+        `gain_ns`, the likely gain, bounds how far the other outlooks change the host's speed.
+        """
         change = self.effective(change)
         lifted = np.zeros(self.graph.points.calls, dtype=bool)
         lifted[change.remove] = lifted[change.no_default_stream] = True
         graph, moved = self._legacy.without(self.graph, lifted)
-        latency, load = self._adjustments.apply(change, outlook, moved, untraced=untraced)
+        latency, load = self._adjustments.apply(change, outlook, moved, untraced=untraced, gain_ns=gain_ns)
         return Replay(graph, self._scope, schedule(graph, latency, load))
 
     def effective(self, change: Change) -> Change:

@@ -104,7 +104,10 @@ def _times(model: Model, request: Request, change: Change) -> _Times:
     replayed, predicted = model.baseline.time_ns, model.replay(change).time_ns
     ends = [
         predicted,
-        *(model.replay(change, outlook).time_ns for outlook in (Outlook.HOPEFUL, Outlook.WARY)),
+        *(
+            model.replay(change, outlook, gain_ns=replayed - predicted).time_ns
+            for outlook in (Outlook.HOPEFUL, Outlook.WARY)
+        ),
     ]
     if _backfires(request, replayed, predicted):
         ends.append(replayed)

@@ -168,6 +168,17 @@ def test_the_range_stays_narrow_where_the_gpu_sets_the_pace_or_little_changes(ho
     assert found.high_ns - found.low_ns < 0.08 * found.predicted_ns
 
 
+def test_the_range_stays_narrow_where_the_next_wait_takes_over():
+    def step(gpu, stream):
+        gpu.now += 4000
+        gpu.kernel(1, 2000)
+        gpu.sync(1)
+        gpu.drain()
+
+    found = streamscope.whatif(Machine().measured(step), remove="cudaStreamSynchronize")
+    assert found.high_ns - found.low_ns < 0.02 * found.predicted_ns
+
+
 @pytest.mark.parametrize(
     "times",
     [
