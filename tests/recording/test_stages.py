@@ -89,6 +89,15 @@ open("{tmp_path}/events", "w").write(str(cuda.events_recorded()))
     assert stage.event_end - stage.event_start >= 9_999_000
 
 
+def test_a_stream_that_is_named_twice_gets_its_events_once(script, tmp_path):
+    body = f"""
+with streamscope.stage('fit', stream=[stream(n) for n in (10, 11, 10, 11)]): pass
+open("{tmp_path}/events", "w").write(str(cuda.events_recorded()))
+"""
+    record(tmp_path, "--light", *script(PRELUDE + body))
+    assert (tmp_path / "events").read_text() == "4"
+
+
 def test_a_light_stage_leaves_out_its_wait_for_earlier_work(script, tmp_path):
     body = """
 with streamscope.stage('earlier', stream=stream(30)): cuda.enqueue(30, 300_000_000)

@@ -29,6 +29,8 @@ bool StageTimer::driver_ready() {
 void StageTimer::begin(uint64_t range, const CUstream* streams, size_t count) {
   if (!driver_ready()) return;
   Stage stage{range, {streams, streams + count}, {}, {}};
+  std::sort(stage.streams.begin(), stage.streams.end());
+  stage.streams.erase(std::unique(stage.streams.begin(), stage.streams.end()), stage.streams.end());
   if (!driver_.beside_captures([&] { return mark_starts(stage); })) return discard(stage);
   std::lock_guard lock(mutex_);
   open_[range] = std::move(stage);
