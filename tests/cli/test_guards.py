@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from streamscope.cli import main
+from streamscope.cli.workload import transcode
 
 
 @pytest.fixture(autouse=True)
