@@ -23,9 +23,9 @@ with tempfile.TemporaryDirectory() as folder:
     trace = f"{folder}/trace.json"
     plain = measure([*program, "0"])
     traced = measure([*STREAMSCOPE, "record", "-o", trace, "--", *program, str(WARM_UPS)])
+    before, after = (int(cost.stdout.split("peak")[1]) / 1024 for cost in (plain, traced))
+    print(f"peak memory {after:.0f} MiB, against {before:.0f} MiB untraced", flush=True)
     summary = json.loads(measure([*STREAMSCOPE, "summary", trace, "--json"]).stdout)
-before, after = (int(cost.stdout.split("peak")[1]) / 1024 for cost in (plain, traced))
 print(f"{summary['kernels']:,} kernels in {traced.wall_s:.0f} s, complete: {summary['complete']}")
-print(f"peak memory {after:.0f} MiB, against {before:.0f} MiB untraced")
 whole = summary["complete"] and summary["kernels"] == LAUNCHES
 sys.exit(0 if whole and after - before < MOST_GROWTH_MIB else 1)
