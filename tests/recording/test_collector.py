@@ -113,3 +113,10 @@ def test_a_failed_call_is_named_with_its_error_and_line(script, tmp_path):
         "(illegal memory access), 2 times",
     ]
     assert trace.facts.complete
+
+
+def test_flushes_pause_while_the_driver_starts_or_makes_a_context(script, tmp_path):
+    body = """cuda.launch(1, 5); cuda.create_context(300); cuda.launch(1, 5)
+time.sleep(1); os.kill(os.getpid(), signal.SIGKILL)"""
+    trace = record(tmp_path, *script(body), env={"STAND_IN_START_MS": "300"}, status=137)
+    assert len(trace.work) == 2

@@ -15,7 +15,7 @@ constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, C
 }  // namespace
 
 Tracer::Tracer(Session& session)
-    : session_(session), activity_(cupti_, session.spool, session.window), calls_(cupti_, session) {}
+    : session_(session), activity_(cupti_, session.spool, session.window), calls_(cupti_, session, gate_) {}
 
 bool Tracer::start(bool late) {
   if (tried_.exchange(true)) return running_;
@@ -47,7 +47,7 @@ bool Tracer::succeeded(CUptiResult result, const char* what) {
 
 void Tracer::collect() {
   std::lock_guard lock(flushing_);
-  if (running_) flush(0);
+  if (running_) gate_.pass([this] { flush(0); });
 }
 
 void Tracer::stop(bool stays_attached) {

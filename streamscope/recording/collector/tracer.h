@@ -31,6 +31,7 @@ class Tracer {
 
   Session& session_;
   Cupti cupti_{};
+  FlushGate gate_;
   Activity activity_;
   ApiCalls calls_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
