@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from streamscope.trace.sites import shown_frames
-from tests.commands import counts, line_of, record
+from tests.commands import counts, line_of, record, run
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +120,14 @@ def test_flushes_pause_while_the_driver_starts_or_makes_a_context(script, tmp_pa
 time.sleep(1); os.kill(os.getpid(), signal.SIGKILL)"""
     trace = record(tmp_path, *script(body), env={"STAND_IN_START_MS": "300"}, status=137)
     assert len(trace.work) == 2
+
+
+def test_a_window_that_ends_while_the_driver_starts_leaves_the_program_alone(script, tmp_path):
+    options = ("--duration", 0.2, "-o", tmp_path / "trace.json")
+    done = run("record", *options, *script("print('ran on')"), env={"STAND_IN_START_MS": "3000"}, status=2)
+    assert done.stdout == "ran on\n"
+
+
+def test_a_window_that_ends_while_a_context_is_made_keeps_its_work(script, tmp_path):
+    trace = record(tmp_path, "--duration", 1, *script("cuda.launch(1, 5); cuda.create_context(3500)"))
+    assert (len(trace.work), trace.facts.complete) == (1, True)

@@ -7,7 +7,7 @@
 
 namespace streamscope {
 
-// Keeps the timed flushes away from a driver that is starting, or making or ending a context.
+// Keeps our own thread's flushes away from a driver that is starting, or making or ending a context.
 // CUPTI 12.8 can hand over a buffer that cuInit is still writing to, and the program then crashes.
 class FlushGate {
  public:
@@ -15,6 +15,7 @@ class FlushGate {
   void open() {
     if (!open_.load(std::memory_order_relaxed)) open_ = true;
   }
+  bool is_open() const { return open_; }
 
   // A flush may need a lock that this thread holds, so the wait for one has an end.
   void hold() {
@@ -24,10 +25,12 @@ class FlushGate {
   void release() { holds_--; }
 
   template <class Flush>
-  void pass(Flush&& flush) {
+  bool pass(Flush&& flush) {
     passing_ = true;
-    if (open_ && !holds_) flush();
+    bool passes = open_ && !holds_;
+    if (passes) flush();
     passing_ = false;
+    return passes;
   }
 
  private:

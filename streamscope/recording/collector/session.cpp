@@ -127,8 +127,7 @@ void Session::flush_until_stopped() {
     if (stopped_) return;
     tracer.collect();
     stage_timer.collect();
-    if (window.is_drained()) {
-      tracer.stop(true);  // CUPTI stays attached, since other threads may be inside it
+    if (window.is_drained() && tracer.drain()) {
       close_spool();
       current = nullptr;
       return;

@@ -50,6 +50,15 @@ void Tracer::collect() {
   if (running_) gate_.pass([this] { flush(0); });
 }
 
+// Before the gate opens there is no context, and so no work to lose.
+bool Tracer::drain() {
+  std::lock_guard lock(flushing_);
+  if (running_ && gate_.is_open() && !gate_.pass([this] { flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); })) return false;
+  running_ = false;
+  calls_.disable();  // CUPTI stays attached, since other threads may be inside it
+  return true;
+}
+
 void Tracer::stop(bool stays_attached) {
   std::lock_guard lock(flushing_);
   if (!running_.exchange(false)) return;

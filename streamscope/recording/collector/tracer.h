@@ -19,6 +19,8 @@ class Tracer {
   // Takes the records that are complete, without waiting for the GPU.
   void collect();
   void pause_calls() { calls_.disable(); }
+  // Takes all records and ends tracing, beside a program that runs on. False if it must be tried later.
+  bool drain();
   // Takes all records. Unless it stays attached, CUPTI is left free for another client.
   void stop(bool stays_attached);
 
