@@ -131,3 +131,21 @@ def test_a_window_that_ends_while_the_driver_starts_leaves_the_program_alone(scr
 def test_a_window_that_ends_while_a_context_is_made_keeps_its_work(script, tmp_path):
     trace = record(tmp_path, "--duration", 1, *script("cuda.launch(1, 5); cuda.create_context(3500)"))
     assert (len(trace.work), trace.facts.complete) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("before", "call", "environment"),
+    [
+        ("", "cuda.cuInit(0)", {"STAND_IN_START_MS": "3000"}),
+        ("cuda.cuInit(0); cuda.launch(1, 5)", "cuda.create_context(600)", {}),
+    ],
+)
+def test_a_program_may_exit_while_its_other_thread_starts_cuda(stand_in, tmp_path, before, call, environment):
+    program = f"""import ctypes, threading, time, streamscope
+cuda = ctypes.CDLL('libcuda.so.1')
+with streamscope.stage('main'):
+    {before}
+    threading.Thread(target=lambda: {call}, daemon=True).start()
+    time.sleep(0.3)"""
+    trace = record(tmp_path, sys.executable, "-c", program, env=environment)
+    assert (len(trace.work), trace.facts.complete) == (bool(before), True)

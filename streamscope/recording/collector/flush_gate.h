@@ -7,7 +7,7 @@
 
 namespace streamscope {
 
-// Keeps our own thread's flushes away from a driver that is starting, or making or ending a context.
+// Keeps our flushes away from a driver that is starting, or making or ending a context.
 // CUPTI 12.8 can hand over a buffer that cuInit is still writing to, and the program then crashes.
 class FlushGate {
  public:

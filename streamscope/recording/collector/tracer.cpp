@@ -1,5 +1,8 @@
 #include "tracer.h"
 
+#include <chrono>
+#include <thread>
+
 #include "session.h"
 
 namespace streamscope {
@@ -7,6 +10,7 @@ namespace {
 
 // A buffer is only handed over once all its work has ended, so a small one loses less in a crash.
 constexpr size_t kBufferBytes = 1 << 20;
+constexpr int64_t kLongestWaitAtExitNs = 2'000'000'000;
 constexpr CUpti_ActivityKind kResources[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
                                              CUPTI_ACTIVITY_KIND_STREAM};
 constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -35,7 +39,7 @@ bool Tracer::start(bool late) {
   running_ = true;
   // Registered after CUPTI's own exit handlers, so it runs before them.
   atexit([] {
-    if (Session* session = running_session()) guarded([&] { session->tracer.stop(true); });
+    if (Session* session = running_session()) guarded([&] { session->tracer.drain_at_exit(); });
   });
   return true;
 }
@@ -57,6 +61,15 @@ bool Tracer::drain() {
   running_ = false;
   calls_.disable();  // CUPTI stays attached, since other threads may be inside it
   return true;
+}
+
+// Another thread may be making a context. If it never finishes, the work is taken all the same.
+void Tracer::drain_at_exit() {
+  for (int64_t deadline = now_ns() + kLongestWaitAtExitNs; now_ns() < deadline;) {
+    if (drain()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  stop(true);
 }
 
 void Tracer::stop(bool stays_attached) {

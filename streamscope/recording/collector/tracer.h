@@ -26,6 +26,7 @@ class Tracer {
 
  private:
   bool succeeded(CUptiResult result, const char* what);
+  void drain_at_exit();
   void flush(uint32_t flags);
   static void on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records);
   static void on_buffer_full(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t valid_bytes);
