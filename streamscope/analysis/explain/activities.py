@@ -25,6 +25,9 @@ _SETTING_UP = re.compile(
     r"(cuda|cu|hip)(Init\w*|(Module|Library)(Load|Unload)\w*|(Device)?PrimaryCtx(Retain|Release|Reset)"
     r"|Ctx(Create|Destroy)|DeviceReset|GraphInstantiate\w*|Link\w+)"
 )
+_PINNING_OR_MAPPING = re.compile(
+    r"(cuda|cu|hip)((Mem)?Host(Register|Unregister)|Mem(Create|Release|Map|Unmap|SetAccess|PoolTrimTo))"
+)
 _POOLED_FREE = re.compile(r"\w+FreeAsync")
 _SLOW_FIRST_CALL_NS = 500_000  # an ordinary launch takes a hundredth of this
 
@@ -53,7 +56,7 @@ def activities(trace: Trace) -> Ints:
 
 def _activity(name: str) -> Activity:
     role = role_of(name)
-    if role in MEMORY_ROLES:
+    if role in MEMORY_ROLES or _PINNING_OR_MAPPING.fullmatch(name):
         return Activity.ALLOCATION
     if role in (*SYNC_ROLES, "blocking_copy"):
         return Activity.SYNC

@@ -11,7 +11,7 @@ from streamscope.analysis.columns import has_role, ints, matching, process_of
 from streamscope.analysis.explain.activities import Activity
 from streamscope.analysis.explain.context import Context
 from streamscope.analysis.explain.result import Kind
-from streamscope.trace.cuda_api import QUERY_ROLES
+from streamscope.trace.cuda_api import MEMORY_ROLES, QUERY_ROLES
 from streamscope.trace.tables import NONE, Ints, take
 
 POOLED = re.compile(r"\w+Async")
@@ -94,6 +94,7 @@ def _is_kept(context: Context, allocations: Ints, frees: Ints) -> bool:
 def _allocations(context: Context) -> Iterator[Suspect]:
     trace = context.trace
     chosen = context.model.in_scope & (context.activity == Activity.ALLOCATION)
+    chosen &= has_role(trace, *MEMORY_ROLES)  # a replay cannot take pinning or mapping away
     if not chosen.any():
         return
     pooled, pinned = (matching(trace.calls, "name", pattern.fullmatch) for pattern in (POOLED, PINNED))

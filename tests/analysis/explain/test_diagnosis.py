@@ -257,3 +257,17 @@ def test_streams_are_named_as_in_the_summary_when_a_launch_is_missing():
         max(rows, key=lambda name: rows[name]["busy_ns"]) for rows in (summary, explained(program)["idle"])
     ]
     assert longer == ["gpu0.stream2", "gpu0.stream2"]
+
+
+@pytest.mark.parametrize(
+    "apis", [("cudaHostRegister", "cudaHostUnregister"), ("cuMemCreate", "cuMemMap", "cuMemRelease")]
+)
+def test_pinning_and_mapping_count_as_allocation_and_make_no_finding(apis):
+    program = Program()
+    for _ in range(40):
+        for api in apis:
+            program.call(api, 400)
+        program.launch(5)
+    found = explained(program)
+    assert max(found["critical_path"], key=found["critical_path"].get) == "allocation"
+    assert (found["findings"], found["limit"]) == ([], "host")
