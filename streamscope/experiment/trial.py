@@ -14,7 +14,7 @@ import numpy as np
 from streamscope.analysis.columns import ints, times
 from streamscope.errors import StreamscopeError
 from streamscope.experiment.ab import Turn, schedule
-from streamscope.experiment.processes import time_limit
+from streamscope.experiment.time_limit import time_limit
 from streamscope.experiment.trial_plan import Plan, calls_in, plan_trial, timed_windows
 from streamscope.experiment.trial_result import EXIT_STATUS, Sample, Trial, conclude
 from streamscope.files import scratch_folder, unreadable, write_stamp

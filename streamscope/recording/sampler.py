@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import pynvml
 
 from streamscope.recording.nvml import Gpu
+from streamscope.recording.procfs import state_of
 from streamscope.trace.facts import Device
 
 PERIOD_S = 0.1
@@ -91,14 +91,8 @@ class Sampler:
             return
         self._pids_seen.add(pid)
         with suppress(OSError):  # it has ended, or its pid is of another namespace
-            name, _ = _name_and_parent(pid)
-            ancestor = pid
+            name, ancestor = state_of(pid).name, pid
             while ancestor not in (0, os.getpid()):
-                _, ancestor = _name_and_parent(ancestor)
+                ancestor = state_of(ancestor).parent
             if ancestor:
                 self._samples.own_processes[pid] = name
-
-
-def _name_and_parent(pid: int) -> tuple[str, int]:
-    head, _, tail = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")
-    return head.partition("(")[2], int(tail.split()[1])

@@ -8,11 +8,11 @@ from unittest.mock import Mock
 
 import pytest
 
-from streamscope.experiment.processes import living_processes
 from streamscope.experiment.trial import Trials
 from streamscope.experiment.trial_result import Sample, conclude
 from streamscope.recording.library import collector_path, preloading
 from streamscope.recording.process import Launcher
+from streamscope.recording.procfs import living_processes
 from tests.commands import line_of, run
 from tests.stand_in import compile_cpp
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from streamscope.errors import StreamscopeError
-from streamscope.experiment.processes import living_processes
 from streamscope.experiment.sweep.output import Output
+from streamscope.recording.procfs import living_processes
 
 GRACE_S = 4.0  # after each signal; CUDA takes a while to close many contexts
 _POLL_S = 0.01
@@ -112,7 +112,7 @@ class Sessions:
         owners: dict[int, Session] = {}
         leaders = {one.process.pid: one for one in self.all}
         known = {member: one for one in self.all for member in one.family.items()}
-        for born, pid, parent, leader in living_processes():
+        for born, pid, parent, leader, *_ in living_processes():
             if owner := leaders.get(leader) or known.get((pid, born)) or owners.get(parent):
                 owners[pid] = owner
                 owner.family[pid] = born
