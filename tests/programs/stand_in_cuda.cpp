@@ -16,13 +16,12 @@
 
 namespace {
 
-enum Id { kLaunch = 1, kSynchronize, kCreateContext = 16 };
-constexpr size_t kIds = 17;
+enum Id { kLaunch = 1, kSynchronize };
+constexpr size_t kIds = 16;
 const char* const kNames[2][kIds] = {
     {nullptr, "cuLaunchKernel", "cuStreamSynchronize", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2",
      "cuMemcpy2DAsync_v2", "cuMemcpyDtoH_v2", "cuEventRecord", "cuStreamWaitEvent", "cuEventSynchronize",
-     "cuCtxSynchronize", "cuEventQuery", "cuMemHostAlloc", "cuMemFreeHost", "cuLaunchHostFunc", "cuMemcpyBatchAsync",
-     "cuCtxCreate_v2"},
+     "cuCtxSynchronize", "cuEventQuery", "cuMemHostAlloc", "cuMemFreeHost", "cuLaunchHostFunc", "cuMemcpyBatchAsync"},
     {nullptr, "cudaLaunchKernel_v7000", "cudaStreamSynchronize_v3020"}};
 CUpti_CallbackFunc callback;
 bool enabled[2][kIds];
@@ -32,6 +31,7 @@ CUpti_BuffersCallbackCompleteFunc complete_buffer;
 std::atomic<uint32_t> last_correlation;
 std::atomic<size_t> dropped;
 std::atomic<int> recorded_events;
+std::atomic<bool> starting;  // a flush in this time ends the process
 constexpr uint64_t kStreams = 64;
 std::atomic<uint64_t> busy_until[kStreams];
 thread_local int status;
@@ -41,14 +41,6 @@ constexpr size_t kPinnedBytes = 1 << 24;
 char* const pinned = static_cast<char*>(mmap(0, kPinnedBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
 uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
-
-// A flush in this time ends the process.
-std::atomic<bool> unsettled;
-void stay_unsettled(int milliseconds) {
-  unsettled = true;
-  std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
-  unsettled = false;
-}
 
 struct Traced {
   CUpti_CallbackDomain domain;
@@ -148,12 +140,12 @@ CUresult cuInit(unsigned) {
   if (const char* path = getenv("CUDA_INJECTION64_PATH")) {
     reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
   }
-  if (const char* milliseconds = getenv("STAND_IN_START_MS")) stay_unsettled(atoi(milliseconds));
+  if (const char* milliseconds = getenv("STAND_IN_START_MS")) {
+    starting = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(atoi(milliseconds)));
+    starting = false;
+  }
   return CUDA_SUCCESS;
-}
-void create_context(int milliseconds) {
-  Traced call(false, kCreateContext, nullptr);
-  stay_unsettled(milliseconds);
 }
 CUresult cuDriverGetVersion(int* version) { return *version = 13000, CUDA_SUCCESS; }
 CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute*, void** answers, CUdeviceptr address) {
@@ -195,7 +187,7 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_S
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
-CUresult cuDeviceGetCount(int* count) { return *count = 0, CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) { return *count = 0, starting ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int*) { return CUDA_ERROR_INVALID_DEVICE; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return cuStreamGetCtx(nullptr, context); }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_ERROR_INVALID_DEVICE; }
@@ -233,7 +225,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes, CUpti_Acti
   return next < buffer + bytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 CUptiResult cuptiActivityFlushAll(uint32_t) {
-  if (unsettled) abort();
+  if (starting) abort();
   std::lock_guard lock(mutex);
   while (!kernels.empty()) {
     uint8_t* buffer;

@@ -115,11 +115,10 @@ def test_a_failed_call_is_named_with_its_error_and_line(script, tmp_path):
     assert trace.facts.complete
 
 
-def test_flushes_pause_while_the_driver_starts_or_makes_a_context(script, tmp_path):
-    body = """cuda.launch(1, 5); cuda.create_context(300); cuda.launch(1, 5)
-time.sleep(1); os.kill(os.getpid(), signal.SIGKILL)"""
+def test_flushes_begin_once_the_driver_has_started(script, tmp_path):
+    body = "cuda.launch(1, 5); time.sleep(1); os.kill(os.getpid(), signal.SIGKILL)"
     trace = record(tmp_path, *script(body), env={"STAND_IN_START_MS": "300"}, status=137)
-    assert len(trace.work) == 2
+    assert len(trace.work) == 1
 
 
 def test_a_window_that_ends_while_the_driver_starts_leaves_the_program_alone(script, tmp_path):
@@ -128,24 +127,21 @@ def test_a_window_that_ends_while_the_driver_starts_leaves_the_program_alone(scr
     assert done.stdout == "ran on\n"
 
 
-def test_a_window_that_ends_while_a_context_is_made_keeps_its_work(script, tmp_path):
-    trace = record(tmp_path, "--duration", 1, *script("cuda.launch(1, 5); cuda.create_context(3500)"))
-    assert (len(trace.work), trace.facts.complete) == (1, True)
+STARTS_CUDA_ASIDE = """import ctypes, threading, time, streamscope
+with streamscope.{}:
+    threading.Thread(target=ctypes.CDLL('libcuda.so.1').cuInit, args=[0], daemon=True).start()
+    with streamscope.stage('wait'):
+        time.sleep(0.3)
+print('ran on')"""
 
 
-@pytest.mark.parametrize(
-    ("before", "call", "environment"),
-    [
-        ("", "cuda.cuInit(0)", {"STAND_IN_START_MS": "3000"}),
-        ("cuda.cuInit(0); cuda.launch(1, 5)", "cuda.create_context(600)", {}),
-    ],
-)
-def test_a_program_may_exit_while_its_other_thread_starts_cuda(stand_in, tmp_path, before, call, environment):
-    program = f"""import ctypes, threading, time, streamscope
-cuda = ctypes.CDLL('libcuda.so.1')
-with streamscope.stage('main'):
-    {before}
-    threading.Thread(target=lambda: {call}, daemon=True).start()
-    time.sleep(0.3)"""
-    trace = record(tmp_path, sys.executable, "-c", program, env=environment)
-    assert (len(trace.work), trace.facts.complete) == (bool(before), True)
+def test_a_program_may_exit_while_its_other_thread_starts_the_driver(stand_in, tmp_path):
+    program = STARTS_CUDA_ASIDE.format("stage('main')")
+    trace = record(tmp_path, sys.executable, "-c", program, env={"STAND_IN_START_MS": "5000"})
+    assert trace.facts.complete
+
+
+def test_a_recorded_block_may_end_while_another_thread_starts_the_driver(stand_in, monkeypatch):
+    monkeypatch.setenv("STAND_IN_START_MS", "5000")
+    program = STARTS_CUDA_ASIDE.format("record()")
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "ran on\n"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <initializer_list>
-#include <utility>
 
 #include "session.h"
 
@@ -34,7 +33,6 @@ constexpr char kIgnored[] =
     " GetLastError PeekAtLastError GetDevice GetDeviceCount DeviceGetAttribute CtxGetCurrent CtxGetDevice"
     " DevicePrimaryCtxGetState GetProcAddress GetKernel KernelGetName PushCallConfiguration"
     " PopCallConfiguration StreamIsCapturing ";
-constexpr char kMakesContext[] = " CtxCreate DevicePrimaryCtxRetain GreenCtxCreate ";
 constexpr char kEndsContext[] = " DeviceReset CtxDestroy DevicePrimaryCtxReset DevicePrimaryCtxRelease ";
 constexpr char kAlsoBlocks[] =
     " HostRegister HostUnregister MemHostRegister MemHostUnregister MemPoolTrimTo MemCreate MemRelease MemMap"
@@ -48,7 +46,7 @@ struct CallInProgress {
   const ApiCalls* owner;
   int depth;
   uint32_t tid;
-  bool kept, holds_flushes;
+  bool kept;
   Call call;
 };
 
@@ -77,7 +75,6 @@ void ApiCalls::classify(Function& function, const std::string& name, bool per_th
     if (listed(arguments.names, name)) function.arguments = &arguments;
   }
   function.per_thread_stream = per_thread_stream;
-  function.makes_context = listed(kMakesContext, name);
   function.ends_context = listed(kEndsContext, name);
   function.makes_work = mentions(name, {"Launch", "Memcpy", "Memset"});
   bool blocks = mentions(name, {"Synchronize", "Memcpy", "Malloc", "MemAlloc", "HostAlloc", "Free"}) ||
@@ -90,12 +87,11 @@ void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
   if (!enabled_ || id >= kMostFunctions) return;
   Function& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_)[id];
   CallInProgress& thread = call_in_progress();
-  if (thread.owner != this) thread = {this, 0, 0, false, false, {}};
+  if (thread.owner != this) thread = {this, 0, 0, false, {}};
   Call& call = thread.call;
 
   if (data.callbackSite == CUPTI_API_ENTER) {
-    if ((function.makes_context || function.ends_context) && !std::exchange(thread.holds_flushes, true)) gate_.hold();
-    if (function.ends_context) cupti_.flush(0);  // its records would go with it
+    if (function.ends_context) session_.tracer.flush(0);  // its records would go with it
     if (thread.depth++ == 0) {
       call.start = now_ns();
       thread.kept = session_.window.holds(call.start);
@@ -109,8 +105,7 @@ void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
   }
   if (thread.depth == 0) return;  // tracing began inside this call
   if (--thread.depth > 0) return;
-  if (std::exchange(thread.holds_flushes, false)) gate_.release();
-  if (data.context) gate_.open();
+  if (data.context) session_.tracer.note_driver_is_up();
   if (!thread.kept) return;
   call.status = status_of(data);
   if (data.context) call.context = data.contextUid;

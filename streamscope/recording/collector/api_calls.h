@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "cupti_library.h"
-#include "flush_gate.h"
 #include "records.h"
 
 namespace streamscope {
@@ -18,7 +17,7 @@ class Session;
 // every CUPTI version. Records would save about 0.2 µs a launch, and lose the site of one that fails.
 class ApiCalls {
  public:
-  ApiCalls(const Cupti& cupti, Session& session, FlushGate& gate) : cupti_(cupti), session_(session), gate_(gate) {}
+  ApiCalls(const Cupti& cupti, Session& session) : cupti_(cupti), session_(session) {}
   void enable(CUpti_SubscriberHandle subscriber);
   void disable() { enabled_ = false; }
   void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data);
@@ -32,8 +31,7 @@ class ApiCalls {
  private:
   struct Function {
     const Arguments* arguments = nullptr;
-    bool wants_site = false, makes_work = false, per_thread_stream = false;
-    bool makes_context = false, ends_context = false;
+    bool wants_site = false, makes_work = false, per_thread_stream = false, ends_context = false;
     std::atomic<TextId> name{0};
   };
 
@@ -43,7 +41,6 @@ class ApiCalls {
 
   const Cupti& cupti_;
   Session& session_;
-  FlushGate& gate_;
   std::atomic<bool> enabled_{false};
   std::array<Function, kMostFunctions> driver_, runtime_;
 };

@@ -6,11 +6,11 @@
 namespace streamscope {
 namespace {
 
-// Work still in flight would come back without times.
-void wait_for_gpus() {
+// Work still in flight would come back without times. False if the driver has not started.
+bool wait_for_gpus() {
   Driver driver{};
   int devices = 0;
-  if (!driver.load() || driver.device_count(&devices) != CUDA_SUCCESS) return;
+  if (!driver.load() || driver.device_count(&devices) != CUDA_SUCCESS) return false;
   driver.synchronize();
   for (CUdevice device = 0; device < devices; device++) {
     unsigned flags;
@@ -21,6 +21,7 @@ void wait_for_gpus() {
     driver.within(context, driver.synchronize);
     driver.release_primary(device);
   }
+  return true;
 }
 
 }  // namespace
@@ -40,7 +41,7 @@ STREAMSCOPE_EXPORT void streamscope_stop() {
     Session* session = running_session();
     if (!session) return;
     session->tracer.pause_calls();
-    if (!session->options.cupti.empty()) wait_for_gpus();
+    if (!session->options.cupti.empty() && wait_for_gpus()) session->tracer.note_driver_is_up();
     session->stage_timer.finish();
     session->tracer.stop(false);
     Session::stop();

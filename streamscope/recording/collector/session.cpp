@@ -127,7 +127,8 @@ void Session::flush_until_stopped() {
     if (stopped_) return;
     tracer.collect();
     stage_timer.collect();
-    if (window.is_drained() && tracer.drain()) {
+    if (window.is_drained()) {
+      tracer.stop(true);  // CUPTI stays attached, since other threads may be inside it
       close_spool();
       current = nullptr;
       return;

@@ -1,8 +1,5 @@
 #include "tracer.h"
 
-#include <chrono>
-#include <thread>
-
 #include "session.h"
 
 namespace streamscope {
@@ -10,7 +7,6 @@ namespace {
 
 // A buffer is only handed over once all its work has ended, so a small one loses less in a crash.
 constexpr size_t kBufferBytes = 1 << 20;
-constexpr int64_t kLongestWaitAtExitNs = 2'000'000'000;
 constexpr CUpti_ActivityKind kResources[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
                                              CUPTI_ACTIVITY_KIND_STREAM};
 constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -19,7 +15,7 @@ constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, C
 }  // namespace
 
 Tracer::Tracer(Session& session)
-    : session_(session), activity_(cupti_, session.spool, session.window), calls_(cupti_, session, gate_) {}
+    : session_(session), activity_(cupti_, session.spool, session.window), calls_(cupti_, session) {}
 
 bool Tracer::start(bool late) {
   if (tried_.exchange(true)) return running_;
@@ -39,7 +35,7 @@ bool Tracer::start(bool late) {
   running_ = true;
   // Registered after CUPTI's own exit handlers, so it runs before them.
   atexit([] {
-    if (Session* session = running_session()) guarded([&] { session->tracer.drain_at_exit(); });
+    if (Session* session = running_session()) guarded([&] { session->tracer.stop(true); });
   });
   return true;
 }
@@ -51,25 +47,7 @@ bool Tracer::succeeded(CUptiResult result, const char* what) {
 
 void Tracer::collect() {
   std::lock_guard lock(flushing_);
-  if (running_) gate_.pass([this] { flush(0); });
-}
-
-// Before the gate opens there is no context, and so no work to lose.
-bool Tracer::drain() {
-  std::lock_guard lock(flushing_);
-  if (running_ && gate_.is_open() && !gate_.pass([this] { flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); })) return false;
-  running_ = false;
-  calls_.disable();  // CUPTI stays attached, since other threads may be inside it
-  return true;
-}
-
-// Another thread may be making a context. If it never finishes, the work is taken all the same.
-void Tracer::drain_at_exit() {
-  for (int64_t deadline = now_ns() + kLongestWaitAtExitNs; now_ns() < deadline;) {
-    if (drain()) return;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  stop(true);
+  if (running_) flush(0);
 }
 
 void Tracer::stop(bool stays_attached) {
@@ -83,7 +61,9 @@ void Tracer::stop(bool stays_attached) {
   cupti_.unsubscribe(subscriber_);
 }
 
+// CUPTI 12.8 can hand over a buffer that cuInit is still writing to, and the program then crashes.
 void Tracer::flush(uint32_t flags) {
+  if (!driver_is_up_) return;
   cupti_.flush(flags);
   size_t dropped = 0;
   if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) session_.spool.count_dropped(dropped);

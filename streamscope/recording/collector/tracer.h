@@ -16,29 +16,30 @@ class Tracer {
   explicit Tracer(Session& session);
   // `late` is for a process that may already have devices, contexts and streams.
   bool start(bool late);
+  // Nothing tells when the cuInit that loaded us returns, so this follows the first sign that it has.
+  void note_driver_is_up() {
+    if (!driver_is_up_.load(std::memory_order_relaxed)) driver_is_up_ = true;
+  }
+  // Does nothing before that, when there is no GPU work to lose.
+  void flush(uint32_t flags);
   // Takes the records that are complete, without waiting for the GPU.
   void collect();
   void pause_calls() { calls_.disable(); }
-  // Takes all records and ends tracing, beside a program that runs on. False if it must be tried later.
-  bool drain();
   // Takes all records. Unless it stays attached, CUPTI is left free for another client.
   void stop(bool stays_attached);
 
  private:
   bool succeeded(CUptiResult result, const char* what);
-  void drain_at_exit();
-  void flush(uint32_t flags);
   static void on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records);
   static void on_buffer_full(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t valid_bytes);
   static void on_callback(void* tracer, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
   Session& session_;
   Cupti cupti_{};
-  FlushGate gate_;
   Activity activity_;
   ApiCalls calls_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::atomic<bool> tried_{false}, running_{false};
+  std::atomic<bool> tried_{false}, running_{false}, driver_is_up_{false};
   std::mutex flushing_;
 };
 
