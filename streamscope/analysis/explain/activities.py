@@ -25,9 +25,9 @@ _SETTING_UP = re.compile(
     r"(cuda|cu|hip)(Init\w*|(Module|Library)(Load|Unload)\w*|(Device)?PrimaryCtx(Retain|Release|Reset)"
     r"|Ctx(Create|Destroy)|DeviceReset|GraphInstantiate\w*|Link\w+)"
 )
-_PINNING_OR_MAPPING = re.compile(
-    r"(cuda|cu|hip)((Mem)?Host(Register|Unregister)|Mem(Create|Release|Map|Unmap|SetAccess|PoolTrimTo))"
-)
+# These have no role, since a replay takes a free to wait for the GPU, which is not known of them.
+_PINS_OR_MAPS = re.compile(r"(cuda|cu|hip)((Mem)?HostRegister|Mem(Create|Map|SetAccess))")
+UNPINS_OR_UNMAPS = re.compile(r"(cuda|cu|hip)((Mem)?HostUnregister|Mem(Release|Unmap))")
 _POOLED_FREE = re.compile(r"\w+FreeAsync")
 _SLOW_FIRST_CALL_NS = 500_000  # an ordinary launch takes a hundredth of this
 
@@ -50,13 +50,13 @@ def activities(trace: Trace) -> Ints:
     names = labels(trace.calls, "name")
     found = np.array([_activity(name) for name in names], dtype=np.int64)[codes(trace.calls, "name")]
     found[pageable_copies(trace)] = Activity.PAGEABLE_COPY
-    found[_loading_launches(trace)] = found[_initialising_calls(trace)] = Activity.STARTUP
+    found[_loading_launches(trace)] = found[_initialising_calls(trace, found)] = Activity.STARTUP
     return found
 
 
 def _activity(name: str) -> Activity:
     role = role_of(name)
-    if role in MEMORY_ROLES or _PINNING_OR_MAPPING.fullmatch(name):
+    if role in MEMORY_ROLES or _PINS_OR_MAPS.fullmatch(name) or UNPINS_OR_UNMAPS.fullmatch(name):
         return Activity.ALLOCATION
     if role in (*SYNC_ROLES, "blocking_copy"):
         return Activity.SYNC
@@ -72,9 +72,9 @@ def _loading_launches(trace: Trace) -> Ints:
     )
 
 
-def _initialising_calls(trace: Trace) -> Ints:
+def _initialising_calls(trace: Trace, activity: Ints) -> Ints:
     """CUDA starts up lazily, inside whichever call first needs it, such as cudaGetDeviceCount."""
-    calls = np.flatnonzero(has_role(trace, "other"))
+    calls = np.flatnonzero(has_role(trace, "other") & (activity != Activity.ALLOCATION))
     return _slow_firsts(trace, calls, codes(trace.calls, "name")[calls])
 
 

@@ -16,7 +16,7 @@ from streamscope.analysis.columns import (
     matching,
     times,
 )
-from streamscope.analysis.explain.activities import Activity, activities, with_trimming
+from streamscope.analysis.explain.activities import UNPINS_OR_UNMAPS, Activity, activities, with_trimming
 from streamscope.analysis.explain.places import Places
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.selection import Selection, select
@@ -43,6 +43,7 @@ class Context:
         self.is_kernel = computes(trace)
         self.is_copy = has_role(trace, *COPY_ROLES)
         self.is_sync = has_role(trace, *SYNC_ROLES)
+        self.is_free = has_role(trace, "free") | matching(trace.calls, "name", UNPINS_OR_UNMAPS.fullmatch)
         self.can_hold_up: Flags = model.waits | self.is_sync | (self.activity <= Activity.PAGEABLE_COPY)
 
     def apis_of(self, calls: Ints) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from streamscope.analysis.columns import (
     codes,
-    has_role,
     ints,
     labels,
 )
@@ -67,7 +66,7 @@ def _commonest(values: Ints) -> int:
 def _naming_calls(context: Context, suspect: Suspect) -> Ints:
     """An allocation rather than its free, and of a copy and its sync the one that the kind names."""
     calls = suspect.calls
-    preferred = {"allocation": has_role(context.trace, "allocate"), "pageable_copy": context.is_copy}
+    preferred = {"allocation": ~context.is_free, "pageable_copy": context.is_copy}
     if (leading := preferred.get(suspect.kind, context.is_sync)[calls]).any():
         calls = calls[leading]
     return cast(Ints, calls[context.api[calls] == _commonest(context.api[calls])])

@@ -94,16 +94,16 @@ def _is_kept(context: Context, allocations: Ints, frees: Ints) -> bool:
 def _allocations(context: Context) -> Iterator[Suspect]:
     trace = context.trace
     chosen = context.model.in_scope & (context.activity == Activity.ALLOCATION)
-    chosen &= has_role(trace, *MEMORY_ROLES)  # a replay cannot take pinning or mapping away
     if not chosen.any():
         return
     pooled, pinned = (matching(trace.calls, "name", pattern.fullmatch) for pattern in (POOLED, PINNED))
-    family = pooled + 2 * pinned.astype(np.int64)
-    key = 4 * (context.places.of_call + 1) + family
-    is_free = has_role(trace, "free")
+    pins_or_maps = ~has_role(trace, *MEMORY_ROLES)
+    family = pooled + 2 * pinned.astype(np.int64) + 4 * pins_or_maps
+    key = 8 * (context.places.of_call + 1) + family
+    is_free = context.is_free
     frees = np.flatnonzero(chosen & is_free)
     # Where the trace does not say what a free frees, it is taken to be the latest allocation of its kind.
-    lane = 4 * process_of(trace, trace.calls) + family
+    lane = 8 * process_of(trace, trace.calls) + family
     latest = context.neighbour(frees, np.flatnonzero(chosen & ~is_free), lane)
     stated = ints(trace.calls, "refers_to")[frees]
     origin = np.where(stated == NONE, latest, np.where(chosen[stated], stated, NONE))

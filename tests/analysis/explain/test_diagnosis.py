@@ -259,15 +259,32 @@ def test_streams_are_named_as_in_the_summary_when_a_launch_is_missing():
     assert longer == ["gpu0.stream2", "gpu0.stream2"]
 
 
-@pytest.mark.parametrize(
-    "apis", [("cudaHostRegister", "cudaHostUnregister"), ("cuMemCreate", "cuMemMap", "cuMemRelease")]
-)
-def test_pinning_and_mapping_count_as_allocation_and_make_no_finding(apis):
+PINNING_AND_MAPPING = [("cudaHostRegister", "cudaHostUnregister"), ("cuMemMap", "cuMemUnmap")]
+
+
+@pytest.mark.parametrize(("take", "give_back"), PINNING_AND_MAPPING)
+def test_repeated_pinning_or_mapping_is_an_allocation_finding(take, give_back, tmp_path):
     program = Program()
     for _ in range(40):
-        for api in apis:
-            program.call(api, 400)
+        program.call(take, 900, site=program.at(10))
         program.launch(5)
+        program.call(give_back, 600, site=program.at(12))
     found = explained(program)
+    (finding,) = found["findings"]
+    assert (finding["kind"], finding["apis"], finding["count"]) == ("allocation", [take, give_back], 40)
+    assert (finding["api"], finding["site"]) == (take, "app.cu:10")
+    assert finding["gain_ns"] == 39 * 1500 * US  # those between the first launch and the last
+    assert finding["gain_ns"] == gain_by_whatif(program.recording(), finding["whatif"], tmp_path)
     assert max(found["critical_path"], key=found["critical_path"].get) == "allocation"
-    assert (found["findings"], found["limit"]) == ([], "host")
+
+
+@pytest.mark.parametrize(("take", "give_back"), PINNING_AND_MAPPING)
+def test_pinning_or_mapping_once_is_a_start_up_cost(take, give_back):
+    program = Program()
+    program.call(take, 900, site=program.at(10))
+    for _ in range(40):
+        program.launch(5)
+    program.call(give_back, 600, site=program.at(12))
+    found = explained(program)
+    assert found["findings"] == []
+    assert [cost["what"] for cost in found["startup"]] == [f"{take} + {give_back}"]
