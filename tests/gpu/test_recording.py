@@ -106,7 +106,7 @@ def test_one_build_serves_each_cupti(tmp_path, major):
         assert counts(trace.work["name"]) == {"idle": 25}
         assert counts(trace.calls["name"].iloc[trace.work["call"]]) == {"cuLaunchKernel": 25}
         assert trace.facts.complete, trace.facts.warnings
-        threaded = record(tmp_path, "--cupti", library, sys.executable, PROGRAMS / "contexts.py")
+        threaded = record(tmp_path, "--cupti", library, sys.executable, PROGRAMS / "driver_api.py", "threads")
         assert (len(threaded.work), threaded.facts.complete) == (150, True)
 
 
