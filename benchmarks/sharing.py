@@ -1,114 +1,192 @@
-"""Sweeps 1 to 16 sessions as processes and as threads of one context, four times, and keeps the traces.
+"""Sweeps examples/transcode.cu and examples/small_kernels.cu as processes and as threads of one context.
 
-    python benchmarks/sharing.py FOLDER [--minutes 4]
+    python benchmarks/sharing.py FOLDER [--repeats 3]
 
-It needs a GPU with NVDEC, nvcc, CuPy and PyAV, and changes no setting of the GPU. The sweeps that tell most
-come first, and those that FOLDER already holds are skipped, so it can be run in parts.
+It needs a GPU with NVDEC, nvcc, nv-codec-headers and PyAV, and changes no setting of the GPU. Starting 16
+processes takes far longer than measuring them. So unlike `streamscope sweep`, whose files it writes, it starts
+them once for all the points of a pass. Those that a point does not need sleep meanwhile.
 """
 
 import argparse
-import math
-import shutil
+import os
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from statistics import median
 
-from measuring import STREAMSCOPE, build_cuda
+import numpy as np
+from msgspec import structs
 
-import streamscope
-from streamscope.analysis.sweep.flatten import read_sweeps
-from streamscope.trace.model import Recording
+from streamscope.errors import Notice
+from streamscope.experiment.sweep.cropping import crop
+from streamscope.recording.observation import Observation
+from streamscope.recording.observer import observing, timing
+from streamscope.recording.sampler import Sampler
+from streamscope.recording.settings import Settings
+from streamscope.recording.spool.assembly import assemble
+from streamscope.recording.spool.symbols import Symboliser
+from streamscope.trace.facts import OwnMetric
+from streamscope.trace.model import Trace
+from streamscope.trace.storage import write_runs
+from streamscope.trace.subset import subset
+from streamscope.trace.sweep_labels import THROUGHPUT, UNITS, Method, SweepLabels, session_name
+from streamscope.workloads.transcode.decoder import make_clip
+from streamscope.workloads.transcode.sizes import Sizes
 
-SESSIONS = (1, 2, 4, 8, 16)
-REPEATS = 4  # the fewest that compare can test
-SOURCE = Path(__file__).resolve().parent.parent / "examples/small_kernels.cu"
-TRANSCODE = (*STREAMSCOPE, "workload", "transcode", "--height", "540")
-ENDING_S = 25  # to end the sessions of a sweep that ran out of time, save it, and print the table
-TIMED_OUT = 124
-
-
-def works(*command: str | Path) -> bool:
-    return subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode == 0
-
-
-def planned(build: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each sweep's name and arguments. A program that fails a short trial is left out, and says why."""
-    if not shutil.which("nvcc"):
-        print("nvcc is not on PATH, so the small kernels are left out", file=sys.stderr)
-    elif works(program := str(build_cuda(SOURCE, build)), "2", "0.2"):
-        rate = ["--throughput", "([0-9.]+) steps/s"]
-        yield "kernels-processes", [*rate, "--", program, "1"]
-        yield "kernels-threads", [*rate, "--one-process", "--", program, "{n}"]
-    # The trials also fill CuPy's cache, so that 16 sessions do not compile at once.
-    trial = (*TRANSCODE, "--aq", "1", "--frames", "5")
-    if works(*trial):
-        has_threads = works(*trial, "--threads", "2")
-        for variant, aq in product(("sync", "nosync"), "10"):
-            command = [*TRANSCODE, "--variant", variant, "--aq", aq, "--duration", "600"]
-            yield f"aq{aq}-{variant}-processes", ["--", *command]
-            if has_threads:
-                yield f"aq{aq}-{variant}-threads", ["--one-process", "--", *command, "--threads", "{n}"]
+ROOT = Path(__file__).resolve().parent.parent
+CLIP = "clip.h264"
+# How long a point runs, and from when it is kept. NVML's figures are those of the last 0.2 to 0.4 s.
+UNTRACED_S, TRACED_S = {"transcode": (0.8, 0.4), "small_kernels": (0.55, 0.4)}, (0.13, 0.03)
+DECODE_ONLY = Notice("decode only: the sessions had no encoder, so these are no figures of a whole transcode")
 
 
-def sweep(arguments: Sequence[str], target: Path, seconds: float) -> int:
-    """Only a finished sweep gets its name, so that compare pools no other."""
-    unfinished = target.parent.with_name(f"unfinished-{target.parent.name}.json.gz")
-    options = [
-        "--sessions",
-        ",".join(map(str, SESSIONS)),
-        "--duration",
-        "2",
-        "--force",
-        "-o",
-        str(unfinished),
-    ]
-    options += ["--timeout", f"{seconds:.0f}"] if math.isfinite(seconds) else []
-    status = subprocess.run([*STREAMSCOPE, "sweep", *options, *arguments], check=False).returncode
-    if status == 0:
-        target.parent.mkdir(exist_ok=True)
-        unfinished.rename(target)
-    return status
+@dataclass(frozen=True)
+class Point:
+    sweep: str
+    curve: str
+    sessions: int
+    as_threads: bool
+    arguments: str
 
 
-def print_totals(folder: Path, names: Sequence[str]) -> None:
-    print(
-        f"\n{'Median total per second':<24}{'Sweeps':>7}", *(f"{count:>9}" for count in SESSIONS), " Verdicts"
-    )
-    for name in names:
-        runs = [
-            run for file in sorted((folder / name).glob("*.json.gz")) for run in streamscope.load(file).runs
+@dataclass(frozen=True)
+class Measured:
+    point: Point
+    start: int
+    end: int
+    rates: dict[int, float]  # by pid
+
+
+def points_of(program: str, sessions: Sequence[int], radii: Sequence[int]) -> Iterator[Point]:
+    curves = [("kernels", f"radius={radius}", str(radius)) for radius in radii]
+    if program == "transcode":
+        curves = [(v, f"aq={aq}", f"{CLIP} {aq} {v}") for aq, v in product((1, 0), ("sync", "nosync"))]
+    for count, (name, curve, arguments), form in product(sessions, curves, ("processes", "threads")):
+        yield Point(f"{name}-{form}", curve, count, form == "threads", arguments)
+
+
+def ask(workers: Sequence[subprocess.Popen[str]], line: str) -> dict[int, float]:
+    """Has them all run at once, and returns their rates."""
+    for worker in workers:
+        print(line, file=worker.stdin, flush=True)
+    rates = {}
+    for worker in workers:
+        if not (answer := next((text for text in worker.stdout or () if text.startswith("done:")), "")):
+            raise SystemExit(f"{worker.args!r} ended at `{line}`")
+        _, steps, _, seconds, _ = answer.split()
+        rates[worker.pid] = int(steps) / max(float(seconds), 1e-9)
+    return rates
+
+
+def measure(
+    program: Path, points: Sequence[Point], variables: Mapping[str, str], seconds: float, settling: float
+) -> list[Measured]:
+    found, most = [], max(point.sessions for point in points)
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(
+                subprocess.Popen(
+                    [program, "-"],
+                    cwd=program.parent,
+                    env={**os.environ, **variables},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    text=True,
+                )
+            )
+            for _ in range(most)
         ]
-        curves = [one.curves[0] for one in read_sweeps(Recording(tuple(runs), name))]
-        totals = [
-            [p.total for c in curves for p in c.points if p.sessions == n and p.total] for n in SESSIONS
-        ]
-        cells = (f"{median(found):>9,.0f}" if found else f"{'n/a':>9}" for found in totals)
-        print(f"{name:<24}{len(curves):>7}", *cells, "", *(curve.verdict.kind for curve in curves))
+        for worker in workers:  # so that they end together
+            stack.callback(worker.stdin.close if worker.stdin else int)
+        ask(workers, f"1 0 {points[0].arguments}")
+        for point in points:
+            threads, chosen = (point.sessions, 1) if point.as_threads else (1, point.sessions)
+            ask(workers[:chosen], f"{threads} 0 {point.arguments}")
+            began = time.monotonic_ns()
+            rates = ask(workers[:chosen], f"{threads} {seconds} {point.arguments}")
+            found.append(Measured(point, began + int(settling * 1e9), began + int(seconds * 1e9), rates))
+    return found
 
 
-def main() -> int:
+def runs_of(seen: Observation, found: Sequence[Measured], method: Method) -> Iterator[tuple[Point, Trace]]:
+    whole = assemble(seen, Symboliser())
+    for one in found:
+        point, start, end = one.point, one.start - seen.start, one.end - seen.start
+        names = {pid: session_name(number) for number, pid in enumerate(one.rates)}
+        run = subset(crop(whole, start, end), processes=np.isin([p.pid for p in whole.facts.processes], [*names]))
+        if not seen.light:  # too short for NVML
+            run = subset(run, counters=np.zeros(len(run.counters), bool))
+        rates = {THROUGHPUT: sum(one.rates.values())}
+        rates |= {} if point.as_threads else {names[pid]: rate for pid, rate in one.rates.items()}
+        labels = SweepLabels(
+            sweep="untraced" if seen.light else "traced",
+            sessions=point.sessions,
+            curve=point.curve,
+            method=method,
+            window_start_ns=start,
+            window_end_ns=end,
+        )
+        facts = structs.replace(
+            run.facts,
+            mode="counters" if seen.light else "full",
+            command=(*seen.command, point.sweep),
+            processes=tuple(structs.replace(p, name=names[p.pid]) for p in run.facts.processes),
+            labels=labels.to_labels(),
+            metrics=tuple(
+                OwnMetric(name=name, value=rate, unit=UNITS[method], better="higher")
+                for name, rate in rates.items()
+            ),
+            warnings=(*run.facts.warnings, *[DECODE_ONLY] * (method == "frames")),
+        )
+        yield point, replace(run, facts=facts)
+
+
+def sweeps_of(program: Path, points: Sequence[Point], trace_threads: bool) -> dict[str, list[Trace]]:
+    method: Method = "frames" if program.name == "transcode" else "regex"
+    with timing([program.name], Sampler()) as seen:
+        found = measure(program, points, {}, *UNTRACED_S[program.name])
+    runs = list(runs_of(seen, found, method))
+    chosen = [point for point in points if trace_threads or not point.as_threads]
+    with observing([program.name], Settings()) as watch:
+        found = measure(program, chosen, watch.variables, *TRACED_S)
+    sweeps = defaultdict[str, list[Trace]](list)
+    for point, run in [*runs, *runs_of(watch.seen, found, method)]:
+        sweeps[point.sweep].append(run)
+    return sweeps
+
+
+def built(name: str, folder: Path) -> Path:
+    if not (program := folder / name).exists():
+        flags = ["-O2", "-g", "-std=c++17", "-arch=native", f"-I{ROOT}/streamscope/workloads/transcode"]
+        subprocess.run(["nvcc", *flags, ROOT / f"examples/{name}.cu", "-o", program], check=True)
+    return program
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=math.inf, help="stop within about this long")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--sessions", type=int, nargs="+", default=[1, 4, 8, 16])
+    parser.add_argument("--radii", type=int, nargs="+", default=[1, 500, 4000], help="of the small kernels")
+    parser.add_argument("--programs", nargs="+", choices=list(UNTRACED_S), default=list(UNTRACED_S))
+    parser.add_argument("--built", type=Path, help="a folder that holds the programs, compiled already")
+    parser.add_argument("--trace-threads", action="store_true", help="trace the threads too: large files")
     options = parser.parse_args()
-    deadline = time.monotonic() + 60 * options.minutes - ENDING_S
-    options.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as build:
-        sweeps, failed = dict(planned(Path(build))), False
-        for repeat, name in product(range(1, REPEATS + 1), sweeps):
-            target = options.folder / name / f"{repeat}.json.gz"
-            if not target.exists() and (left := deadline - time.monotonic()) >= 1:
-                print(f"\n{name}, {repeat} of {REPEATS}", flush=True)
-                failed |= sweep(sweeps[name], target, left) not in (0, TIMED_OUT)
-    if sweeps:
-        print_totals(options.folder, list(sweeps))
-    return int(failed or not sweeps)
+    with tempfile.TemporaryDirectory() as temporary:
+        build = (options.built or Path(temporary)).absolute()
+        (build / CLIP).write_bytes(make_clip(Sizes(540), "h264"))
+        for repeat, name in product(range(1, options.repeats + 1), options.programs):
+            points = list(points_of(name, options.sessions, options.radii))
+            for sweep, runs in sweeps_of(built(name, build), points, options.trace_threads).items():
+                (options.folder / sweep).mkdir(parents=True, exist_ok=True)
+                write_runs(runs, options.folder / sweep / f"{repeat}.json.gz")
+                print(f"wrote {options.folder / sweep}/{repeat}.json.gz", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

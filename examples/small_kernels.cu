@@ -1,122 +1,80 @@
 // Sessions that launch a small kernel and wait for it, over and over. Each smooths its own row of cells.
 //
 //   nvcc -O2 -std=c++17 -arch=native small_kernels.cu -o small_kernels
-//   ./small_kernels [THREADS [SECONDS]]
+//   ./small_kernels [THREADS [SECONDS [RADIUS]]]
 //
 // Each thread is a session on a stream of its own. Five times a second, it prints the rate of them all.
-#include <cuda_runtime.h>
-
-#include <atomic>
-#include <chrono>
-#include <csignal>
-#include <cstdio>
-#include <cstdlib>
-#include <thread>
+// A cell becomes the mean of those within RADIUS of it, so a larger radius makes a longer kernel.
 #include <utility>
-#include <vector>
 
-using Clock = std::chrono::steady_clock;
+#include "sessions.h"
+
 using Row = std::vector<int>;
 
-constexpr int kCells = 1 << 14, kBlock = 256, kCheckedSteps = 16, kMostThreads = 256;
+constexpr int kCells = 1 << 14, kBlock = 256, kCheckedSteps = 2;
 constexpr size_t kBytes = kCells * sizeof(int);
-constexpr std::chrono::milliseconds kReportEvery(200);
 
-std::atomic<bool> stopping{false};
-std::atomic<long long> steps{0};
-
-[[noreturn]] void fail(const char* cause) {
-  std::fprintf(stderr, "small_kernels: %s\n", cause);
-  std::_Exit(2);  // other threads may be inside CUDA
+__global__ void smooth(const int* from, int* to, int radius) {
+  int cell = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
+  for (int other = cell - radius; other <= cell + radius; ++other) sum += from[other & (kCells - 1)];
+  to[cell] = sum / (2 * radius + 1);
 }
 
-void check(cudaError_t status) {
-  if (status != cudaSuccess) fail(cudaGetErrorString(status));
-}
-
-__host__ __device__ int smoothed(const int* row, int cell) {
-  return (row[(cell + kCells - 1) % kCells] + 2 * row[cell] + row[(cell + 1) % kCells]) / 4;
-}
-
-__global__ void smooth(const int* from, int* to) {
-  int cell = blockIdx.x * blockDim.x + threadIdx.x;
-  to[cell] = smoothed(from, cell);
+Row smoothed(const Row& from, int radius) {
+  Row to(kCells);
+  int sum = 0;
+  for (int other = -radius; other <= radius; ++other) sum += from[other & (kCells - 1)];
+  for (int cell = 0; cell < kCells; ++cell) {
+    to[cell] = sum / (2 * radius + 1);
+    sum += from[(cell + radius + 1) & (kCells - 1)] - from[(cell - radius) & (kCells - 1)];
+  }
+  return to;
 }
 
 class Session {
  public:
-  explicit Session(const Row& row) {
+  struct Options {
+    explicit Options(const Words& words) : radius(number(words, 2, 1, 0, kCells / 2 - 1)) {
+      if (words.size() > 3) fail("usage: small_kernels [THREADS [SECONDS [RADIUS]]]");
+    }
+    int radius;
+  };
+
+  Session() {
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
     check(cudaMalloc(&from_, kBytes));
     check(cudaMalloc(&to_, kBytes));
-    check(cudaMemcpyAsync(from_, row.data(), kBytes, cudaMemcpyHostToDevice, stream_));
+  }
+
+  // The first steps with each radius are a warm-up, and must give what the host computes.
+  void prepare(const Options& options) {
+    if (std::exchange(radius_, options.radius) == options.radius) return;
+    Row expected(kCells), found(kCells);
+    for (int cell = 0; cell < kCells; ++cell) expected[cell] = cell * 2654435761u >> 16;
+    check(cudaMemcpyAsync(from_, expected.data(), kBytes, cudaMemcpyHostToDevice, stream_));
+    for (int done = 0; done < kCheckedSteps; ++done) {
+      step();
+      expected = smoothed(expected, radius_);
+    }
+    check(cudaMemcpyAsync(found.data(), from_, kBytes, cudaMemcpyDeviceToHost, stream_));
+    check(cudaStreamSynchronize(stream_));
+    if (found != expected) fail("the GPU's result differs from the host's");
   }
 
   void step() {
-    smooth<<<kCells / kBlock, kBlock, 0, stream_>>>(from_, to_);
+    smooth<<<kCells / kBlock, kBlock, 0, stream_>>>(from_, to_, radius_);
     check(cudaGetLastError());
     check(cudaStreamSynchronize(stream_));
     std::swap(from_, to_);
   }
 
-  Row row() const {
-    Row row(kCells);
-    check(cudaMemcpyAsync(row.data(), from_, kBytes, cudaMemcpyDeviceToHost, stream_));
-    check(cudaStreamSynchronize(stream_));
-    return row;
-  }
+  void finish() {}
+
+  static void report(long long, double rate) { std::printf("%.1f steps/s\n", rate); }
 
  private:
   cudaStream_t stream_;
-  int *from_, *to_;
+  int *from_, *to_, radius_ = -1;
 };
 
-// The first steps of each session are its warm-up, and must give what the host computes.
-std::vector<Session> checked_sessions(int count) {
-  Row first(kCells);
-  for (int cell = 0; cell < kCells; ++cell) first[cell] = cell * 2654435761u >> 8;
-  Row expected = first;
-  for (int step = 0; step < kCheckedSteps; ++step) {
-    Row before = expected;
-    for (int cell = 0; cell < kCells; ++cell) expected[cell] = smoothed(before.data(), cell);
-  }
-  std::vector<Session> sessions;
-  for (int number = 0; number < count; ++number) {
-    Session& session = sessions.emplace_back(first);
-    for (int step = 0; step < kCheckedSteps; ++step) session.step();
-    if (session.row() != expected) fail("the GPU's result differs from the host's");
-  }
-  return sessions;
-}
-
-void report_for(double seconds) {
-  using Seconds = std::chrono::duration<double>;
-  const auto start = Clock::now();
-  for (auto last = start; !stopping && Seconds(last - start).count() < seconds;) {
-    std::this_thread::sleep_for(kReportEvery);
-    const auto now = Clock::now();
-    std::printf("%.1f steps/s\n", steps.exchange(0) / Seconds(now - last).count());
-    std::fflush(stdout);
-    last = now;
-  }
-}
-
-int main(int argc, char** argv) {
-  const int count = argc > 1 ? std::atoi(argv[1]) : 1;
-  const double seconds = argc > 2 ? std::atof(argv[2]) : 600;
-  if (argc > 3 || count < 1 || count > kMostThreads || !(seconds > 0)) {
-    fail("usage: small_kernels [THREADS, 1 to 256 [SECONDS]]");
-  }
-  for (int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { stopping = true; });
-
-  std::vector<Session> sessions = checked_sessions(count);
-  std::vector<std::thread> threads;
-  for (Session& session : sessions) {
-    threads.emplace_back([&session] {
-      for (; !stopping; ++steps) session.step();
-    });
-  }
-  report_for(seconds);
-  stopping = true;
-  for (std::thread& thread : threads) thread.join();
-}
+int main(int argc, char** argv) { return run_sessions<Session>(argc, argv); }

@@ -20,13 +20,13 @@ _REMEDY = "check nvidia-smi, and in a container that NVIDIA_DRIVER_CAPABILITIES 
 _failure = partial(StreamscopeError, remedy=_REMEDY, joint=": ")
 
 
-def make_clip(sizes: Sizes) -> bytes:
+def make_clip(sizes: Sizes, container: str = "matroska") -> bytes:
     """One second of H.264, a drifting pattern. It is cheap enough to make in every session."""
     squares = np.random.default_rng(0).integers(64, 192, _PATTERN, dtype=np.uint8)
     side = sizes.clip_width // _PATTERN[1]
     picture = squares.repeat(side, axis=0).repeat(side, axis=1)
     clip = io.BytesIO()
-    with av.open(clip, "w", format="matroska") as output:
+    with av.open(clip, "w", format=container) as output:
         # With more threads, the clip would depend on the number of cores.
         stream = output.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "23", "threads": "1"})
         assert isinstance(stream, av.VideoStream)
