@@ -3,8 +3,8 @@
     python benchmarks/sharing.py FOLDER [--repeats 3]
 
 It needs a GPU with NVDEC, nvcc, nv-codec-headers and PyAV, and changes no setting of the GPU. Starting 16
-processes takes far longer than measuring them. So unlike `streamscope sweep`, whose files it writes, it starts
-them once for all the points of a pass. Those that a point does not need sleep meanwhile.
+processes takes far longer than measuring them. So unlike `streamscope sweep`, whose files it writes, it
+starts them once for all the points of a pass. Those that a point does not need sleep meanwhile.
 """
 
 import argparse
@@ -118,7 +118,9 @@ def runs_of(seen: Observation, found: Sequence[Measured], method: Method) -> Ite
     for one in found:
         point, start, end = one.point, one.start - seen.start, one.end - seen.start
         names = {pid: session_name(number) for number, pid in enumerate(one.rates)}
-        run = subset(crop(whole, start, end), processes=np.isin([p.pid for p in whole.facts.processes], [*names]))
+        run = subset(
+            crop(whole, start, end), processes=np.isin([p.pid for p in whole.facts.processes], [*names])
+        )
         if not seen.light:  # too short for NVML
             run = subset(run, counters=np.zeros(len(run.counters), bool))
         rates = {THROUGHPUT: sum(one.rates.values())}

@@ -8,6 +8,7 @@ from streamscope.analysis.replay.changes.change import Change
 from streamscope.analysis.replay.changes.drop import Drop
 from streamscope.analysis.replay.changes.no_default_stream import NoDefaultStream
 from streamscope.analysis.replay.changes.no_wait import NoWait
+from streamscope.analysis.replay.changes.one_context import OneContext
 from streamscope.analysis.replay.changes.remove import Remove
 from streamscope.analysis.replay.changes.scale import Scale
 from streamscope.analysis.replay.changes.scale_host import ScaleHost
@@ -32,14 +33,15 @@ def whatif(
     graph: bool = False,
     scale_host: Mapping[str, float] | None = None,
     drop: str | Iterable[str] = (),
+    one_context: bool = False,
 ) -> Prediction:
     """Predicts the time of a path or a recording after a change. It does not tell whether that is safe.
 
     `remove` takes the calls of those APIs away; `no_wait` keeps their GPU work but not their wait.
     `no_default_stream` drops the legacy stream's implicit ordering. `scale` maps a kernel's name to a
     factor for its time, and `scale_host` a site to one for its host code. `drop` takes away all that runs
-    under a site. `graph` launches as CUDA graphs what can be. `at` and `within` narrow
-    the change to call sites and to a range.
+    under a site. `graph` launches as CUDA graphs what can be. `one_context` makes threads of the processes
+    that share a GPU. `at` and `within` narrow the change to call sites and to a range.
     """
     remove, no_wait = _apis(remove), _apis(no_wait)
     changes: list[Change | None] = [
@@ -49,6 +51,7 @@ def whatif(
         NoDefaultStream() if no_default_stream else None,
         Drop(as_tuple(drop)) if as_tuple(drop) else None,
         ScaleHost(tuple(scale_host), factors=tuple(scale_host.values())) if scale_host else None,
+        OneContext() if one_context else None,
         Capture() if graph else None,  # last, so that it sees which waits are gone
     ]
     request = Request(tuple(filter(None, changes)), as_tuple(at))

@@ -33,6 +33,7 @@ from streamscope.errors import StreamscopeError
 @click.option(
     "--drop", metavar="SITE", multiple=True, help="Take away all that runs under a frame or operator."
 )
+@click.option("--one-context", is_flag=True, help="Run the processes that share a GPU as threads of one.")
 @click.option(
     "--at", metavar="SITE", multiple=True, help="Change only calls made at FILE:LINE or in FUNCTION."
 )

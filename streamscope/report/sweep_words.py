@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamscope.analysis.sweep.curves import Curve, Sweep, point_name
+from streamscope.analysis.sweep.outlook import Predicted
 from streamscope.analysis.sweep.points import ENGINES, Point
 from streamscope.analysis.sweep.verdict import Capacity, ScalingVerdict, hardly_waited
 from streamscope.report.numbers import UNKNOWN, format_duration, format_number, format_percent, format_value
@@ -22,7 +23,13 @@ def sentences(curve: Curve) -> list[str]:
     keeping_up = [_capacity(curve.capacity, curve.unit)] if curve.capacity else []
     if curve.verdict.kind == "paced":
         return [*keeping_up, "The input is read in real time (-re), so scaling says nothing.", *_turns(curve)]
-    return [*keeping_up, _finding(curve.verdict, curve.unit), *_turns(curve), *_advice(curve)]
+    return [
+        *keeping_up,
+        _finding(curve.verdict, curve.unit),
+        *_turns(curve),
+        *_advice(curve),
+        *_outlook(curve),
+    ]
 
 
 def _finding(verdict: ScalingVerdict, unit: str) -> str:
@@ -45,9 +52,32 @@ def _finding(verdict: ScalingVerdict, unit: str) -> str:
     }[verdict.kind]
 
 
+def _telling_point(curve: Curve) -> Point | None:
+    """The one that shows the verdict, or else the last."""
+    return curve.verdict.at or next((one for one in reversed(curve.points) if one.total), None)
+
+
+def _outlook(curve: Curve) -> Iterator[str]:
+    def rates(predicted: Predicted) -> str:
+        low, high = map(format_number, (predicted.low, predicted.high))
+        return f"{format_value(predicted.total, curve.unit)} (range {low} to {high})"
+
+    point = _telling_point(curve)
+    if curve.verdict.engine in ("enc", "dec") or not point or not (found := point.outlook()):
+        return
+    if not found.one_context:
+        yield f"No gain is predicted: {found.reason}."
+        return
+    sessions = point_name("", point.sessions)
+    yield f"Predicted for {sessions} as threads of one context: {rates(found.one_context)}."
+    if found.caution:
+        yield f"{found.caution}."
+    if found.without_sync:
+        yield f"Predicted without {found.sync}, if that is safe: {rates(found.without_sync)}."
+
+
 def _turns(curve: Curve) -> Iterator[str]:
-    """At the point that shows the verdict, or else at the last."""
-    point = curve.verdict.at or next((one for one in reversed(curve.points) if one.total), None)
+    point = _telling_point(curve)
     if point and point.sharing:
         each = len(point.sharing.processes) == point.sessions
         yield from sharing_sentences(point.sharing, "sessions" if each else "processes")
@@ -139,4 +169,4 @@ def _point_json(point: Point) -> dict[str, Any]:
     figures = pick("sessions", "total", "per_session", "slowest", "of_sessions", "scaling")
     details = pick("syncs_per_frame", "blocked_ns_per_frame", "syncs", "waited_ns_per_frame", "sharing")
     engines = {name: point.engines.get(name) for name in (*ENGINES, "sm_active")}
-    return figures | engines | details | pick("failure", "output")
+    return figures | engines | details | {"predicted": json_form(point.outlook())} | pick("failure", "output")

@@ -20,6 +20,7 @@ from streamscope.analysis.explain.ranking import Ranking, most_trials, rank
 from streamscope.analysis.explain.repeats import refuse_different_programs
 from streamscope.analysis.explain.result import Bound, Diagnosis, Finding, SteadySteps, Together
 from streamscope.analysis.explain.safety_verdicts import with_verdicts
+from streamscope.analysis.explain.shared_gpu import with_gains
 from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
 from streamscope.analysis.ownership import is_stage
@@ -74,7 +75,8 @@ def diagnose(
     # Runs can differ in their number of steps, and bursts all last as long.
     paces = {number: ns / step_count(recording.runs[number], within) for number, ns in lengths.items()}
     run = sorted(paces, key=paces.__getitem__)[len(paces) // 2]
-    context = Context(models[run], selection)
+    own = models[run]
+    context = Context(Model(own.trace, within, keep_turns=True) if own.is_sliced else own, selection)
     suspects = find_suspects(context)
     recurring = [suspect for suspect in suspects if not suspect.one_off]
     warnings = warnings_of_runs(
@@ -111,11 +113,17 @@ def diagnose(
     )
     if found.no_prediction:
         found = _by_time_blocked(found, context, recurring)
+    elif own.is_sliced:
+        blocking = [suspect for suspect in recurring if suspect.blocked_ns > context.least_ns]
+        listed = blocking[: most_trials(context)]
+        found = _noting(
+            with_gains(found, context, listed, own, [*models.values()]), len(blocking) - len(listed)
+        )
     else:
         found = _by_gain(found, context, rank(context, recurring), list(models.values()), communication)
     if safety is None:
         return found
-    return with_verdicts(found, context.model, list(models.values()), safety, most_trials(context))
+    return with_verdicts(found, own, list(models.values()), safety, most_trials(context))
 
 
 def _replayed_runs(recording: Recording, usable: list[int]) -> list[int]:

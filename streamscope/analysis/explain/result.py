@@ -16,7 +16,9 @@ from streamscope.errors import Notice
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import Ints
 
-Kind = Literal["sync", "allocation", "pageable_copy", "default_stream", "launches", "host", "communication"]
+Kind = Literal[
+    "sync", "allocation", "pageable_copy", "default_stream", "launches", "host", "communication", "sharing"
+]
 Limit = Literal["gpu", "host", "launch", "copy", "communication", "unknown"]
 Bound = Literal[Limit, "wait"]
 SafetyVerdict = Literal[SyncVerdict, "not_checked"]

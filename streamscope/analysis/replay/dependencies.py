@@ -6,8 +6,10 @@ import numpy as np
 
 from streamscope.analysis.replay.graph import ORIGIN, Cause, EdgeList
 from streamscope.analysis.replay.legacy import LegacyStream
+from streamscope.analysis.replay.pace import add_stretches
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import linked, with_join_times
+from streamscope.analysis.replay.slicing import RecordedTurns
 from streamscope.analysis.replay.streams import Streams
 from streamscope.analysis.replay.threads import add_host_edges, host_steps, polling_loops
 from streamscope.analysis.replay.unseen import backlog, hold_streams, unseen_time
@@ -18,7 +20,7 @@ from streamscope.wording import counted, listed
 
 
 class Dependencies:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, turns: RecordedTurns | None = None) -> None:
         points, collected = program.points, EdgeList(program.points)
         steps, self.polls, polling = polling_loops(program, host_steps(program))
         handoffs = add_host_edges(collected, program, steps)
@@ -30,6 +32,8 @@ class Dependencies:
         guesses = queues.add_event_waits()
         queues.add_waits_around_collectives()
         guesses += Waits(collected, program, queues, blockers).guessed
+        if turns:
+            add_stretches(collected, program)
         edges = collected.edges()
 
         recorded = np.zeros(collected.point_count, np.int64)
@@ -39,6 +43,8 @@ class Dependencies:
         self.holders, self.holder_calls = queues.done[queues.unrecorded], queues.call[queues.unrecorded]
         recorded = with_join_times(points, edges, recorded)
         recorded, unseen = unseen_time(program, edges, recorded, self.holders, self.holder_calls)
+        if turns:
+            unseen = turns.explaining(unseen)
         if unseen.any():
             recorded, unseen = hold_streams(program, collected, edges, recorded, unseen)
             collected.add(Cause.BACKLOG, ORIGIN, points.work_start(backlog(program, unseen)))

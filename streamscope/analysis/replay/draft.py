@@ -11,7 +11,7 @@ from streamscope.analysis.replay.graph import DROPPED, ORIGIN, Cause, Graph, Row
 from streamscope.analysis.replay.hardware import Estimate
 from streamscope.analysis.replay.latencies import Latencies
 from streamscope.analysis.replay.program import Program
-from streamscope.analysis.replay.schedule import Load
+from streamscope.analysis.replay.schedule import NO_SLICING, Load
 from streamscope.trace.arrays import ints
 from streamscope.trace.intervals import Flags, Intervals, union
 from streamscope.trace.tables import NONE, Floats, Ints
@@ -116,7 +116,7 @@ class Draft:
         self.graph, self.waits = base.found.graph, base.found.waits
         self.program, self.latencies = base.program, base.latencies
         latency, self.load = base.of(estimate)
-        self.latency = latency.copy()
+        self.latency, self.slicing = latency.copy(), NO_SLICING
         self.removed, self.off_legacy_stream, self._changed = np.zeros((3, self.graph.points.calls + 1), bool)
 
     def flags(self, calls: Ints) -> Flags:

@@ -62,7 +62,7 @@ class HostGaps:
         fetched |= np.roll(fetched, 1) & (take(waits, self.previous) == 1)
         self.handles_data = ((direction == ways.index("HtoD")) & large)[self.calls] | fetched
         longest: Ints | int = _NATIVE_DISPATCH_NS
-        if _is_interpreted(trace):
+        if is_interpreted(trace):
             part = int(_LARGEST_PART_OF_STEP * (step_ns or _USUAL_STEP_NS))
             longest = np.where(self.handles_data, 0, part).clip(*_INTERPRETED_DISPATCH_NS)
         self.is_host_code = self.spans.end - self.spans.start > longest
@@ -92,7 +92,7 @@ def _lanes(program: Program) -> Ints:
     return np.where(together[process], len(process) + process, np.arange(len(process)))
 
 
-def _is_interpreted(trace: Trace) -> bool:
+def is_interpreted(trace: Trace) -> bool:
     return (
         trace.facts.source == "torch.profiler"
         or any(file.endswith(".py") for file in labels(trace.frames, "file"))

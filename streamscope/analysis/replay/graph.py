@@ -29,6 +29,7 @@ class Cause(IntEnum):
     BACKLOG = 10  # work from before the trace, which ends when it did, however soon others are launched
     HARDWARE = 11  # a full GPU or a busy copy engine; no edge has this cause or the next
     RUN = 12
+    PACE = 13  # a limit that the sessions on a GPU share
 
 
 class Trust(IntEnum):

@@ -12,11 +12,13 @@ from streamscope.analysis.replay.gaps import HostGaps
 from streamscope.analysis.replay.graph import DROPPED, Cause, Trust
 from streamscope.analysis.replay.hardware import Estimate
 from streamscope.analysis.replay.latencies import Latencies
-from streamscope.analysis.replay.obstacles import check_replayable
+from streamscope.analysis.replay.obstacles import check_replayable, obstacle, processes_take_turns
+from streamscope.analysis.replay.pace import stretches, video_shares
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.result import Replay
-from streamscope.analysis.replay.schedule import schedule
+from streamscope.analysis.replay.schedule import NO_SLICING, schedule
 from streamscope.analysis.replay.scope import Scope
+from streamscope.analysis.replay.slicing import RecordedTurns
 from streamscope.analysis.selection import steps_within
 from streamscope.analysis.steps import Steps
 from streamscope.errors import Notice
@@ -40,9 +42,12 @@ class Applicable(Protocol):
 
 
 class Model:
-    """Takes a whole trace: work from before `within` still delays what happens inside it."""
+    """Takes a whole trace: work from before `within` still delays what happens inside it.
 
-    def __init__(self, trace: Trace, within: str | None = None) -> None:
+    On a shared GPU each replay decides anew whose turn it is, unless `keep_turns` is set.
+    """
+
+    def __init__(self, trace: Trace, within: str | None = None, *, keep_turns: bool = False) -> None:
         check_replayable(trace)
         self.trace, self._within = trace, within
         self._scope = Scope(trace, within)
@@ -50,10 +55,17 @@ class Model:
         self.windows = self._scope.windows(times(trace.ranges), times(trace.work), times(trace.calls))
         self.measured_ns = self.windows.length
         self.program = program = Program(trace)
-        found = Dependencies(program)
-        self.graph, self.waits = found.graph, found.waits
+        self.is_sliced = not keep_turns and processes_take_turns(trace) and not obstacle(trace)
+        turns = RecordedTurns(program) if self.is_sliced else None
+        found = Dependencies(program, turns)
         self.polls, self.barriers, self.holders = found.polls, found.barriers, found.holders
-        self._latencies = Latencies(self.graph, program)
+        self._latencies = Latencies(found.graph, program)
+        self._slicing = turns.slicing if turns else NO_SLICING
+        if turns:
+            found.graph = turns.without_waits(found.graph)
+            rows, spans = stretches(found.graph)
+            self._latencies.latency[rows] = (spans.end - spans.start) * video_shares(trace, spans)
+        self.graph, self.waits = found.graph, found.waits
         self._unchanged = Unchanged(found, program, self._latencies)
         self.warnings = found.warnings
         if unknown := self._latencies.hardware.unknown_shapes:
@@ -79,6 +91,7 @@ class Model:
         `host_time` multiplies all the host's own time.
         """
         draft = Draft(self._unchanged, estimate, lambda: self._boundary_waits)
+        draft.slicing = self._slicing
         if untraced:
             draft.without_stack_walks()
         if host_time != 1:
@@ -86,7 +99,8 @@ class Model:
         for change in changes:
             change.apply(draft)
         graph = draft.finish(gain_ns)
-        return Replay(graph, self._scope, schedule(graph, draft.latency, draft.load), draft.removed[:-1])
+        timed = schedule(graph, draft.latency, draft.load, slicing=draft.slicing)
+        return Replay(graph, self._scope, timed, draft.removed[:-1])
 
     @cached_property
     def gaps(self) -> HostGaps:

@@ -1,5 +1,8 @@
 """The runs that cannot be replayed, and those to which the model does not apply."""
 
+from streamscope.analysis.replay.pace import VIDEO_ENGINES, video_use
+from streamscope.analysis.sharing.engine_use import FULL_PERCENT
+from streamscope.analysis.sharing.figures import sharing_of
 from streamscope.analysis.sharing.turns import turns
 from streamscope.errors import StreamscopeError
 from streamscope.trace.model import Trace
@@ -21,12 +24,18 @@ def check_replayable(trace: Trace) -> None:
 
 def obstacle(trace: Trace) -> str | None:
     """Why the model does not apply to this run, if it does not."""
-    counters = trace.counters
-    video = counters["name"].isin(["enc", "dec", "jpg", "ofa", "enc_sessions"]) & (counters["value"] > 0)
-    if video.any():
-        return "video engines were active, and the model has none"
-    if processes_take_turns(trace):
-        return "its processes shared a GPU, and the model has no time-slicing"
+    if not processes_take_turns(trace):
+        # One session may keep a single engine full, which the use of them all does not show.
+        encodes = (trace.counters["value"][trace.counters["name"] == "enc_sessions"] > 0).any()
+        return "video engines were active, and the model has none" if encodes or video_use(trace) else None
+    for engine, samples in video_use(trace).items():
+        if samples[samples > 0].median() >= FULL_PERCENT:
+            return f"the {VIDEO_ENGINES[engine]} is full, so less waiting would gain nothing"
+    for sharing in sharing_of(trace):
+        if sharing.overlaps:
+            return "its processes had work under way at once, so the trace does not show their turns"
+        if sharing.change_ns is None:
+            return "its processes shared a GPU, and the trace does not show what a change of hands costs"
     return None
 
 

@@ -19,6 +19,19 @@ class Load(NamedTuple):
     delay: Floats  # from the opening of the gate to its start, if it was held back
 
 
+class Slicing(NamedTuple):
+    """How processes take turns. The first two are for each operation, and the rest for each GPU."""
+
+    process: Rows  # whose turn it needs, or NONE
+    gpu: Rows
+    change_ns: Floats
+    linger_ns: Floats  # how long an idle GPU stays with its process while another waits
+    longest_turn_ns: Floats  # after which no more work starts while another process waits
+
+
+NO_SLICING = Slicing(*np.empty((2, 0), np.int32), *np.empty((3, 0)))
+
+
 class Schedule(NamedTuple):
     time: Ints  # of each point
     deciding_edge: Rows  # of each point
@@ -33,7 +46,9 @@ def linked(points: Points, edges: Edges, recorded: Ints, unseen: Ints) -> Graph:
     return Graph(points, edges, recorded, unseen, first_edge, next_edge)
 
 
-def schedule(graph: Graph, latency: Ints, load: Load, earliest: Ints | None = None) -> Schedule:
+def schedule(
+    graph: Graph, latency: Ints, load: Load, earliest: Ints | None = None, slicing: Slicing = NO_SLICING
+) -> Schedule:
     from streamscope.analysis.replay.simulator import simulate
 
     points, ops, units = len(graph.recorded), len(load.unit), int(load.unit.max(initial=0)) + 1
@@ -44,7 +59,7 @@ def schedule(graph: Graph, latency: Ints, load: Load, earliest: Ints | None = No
     stack, active, state, holder = (np.empty(size, np.int32) for size in (points, ops, ops, units))
     scratch = (pending, stack, active, state, np.empty(ops), np.zeros((4, units)), holder)
     links = (graph.first_edge, graph.next_edge, graph.edges.target)
-    if simulate(links, latency, (*load,), (*result,), scratch) != points:
+    if simulate(links, latency, (*load,), (*slicing,), (*result,), scratch) != points:
         raise StreamscopeError("the order of its calls contradicts itself, so it cannot be replayed")
     return result
 

@@ -2,6 +2,7 @@
 
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.neighbours import neighbours_share
+from streamscope.analysis.replay.obstacles import processes_take_turns
 from streamscope.errors import Notice
 
 _TRUSTED_REPLAY_ERROR = 0.02
@@ -18,7 +19,8 @@ def model_warnings(model: Model) -> list[Notice]:
         )
     if (share := neighbours_share(model)) is not None:
         found.append(Notice(f"another process used the GPU, so ranges are wider by {share:.0%} of the time"))
-    if (share := model.unseen_share) > _TRUSTED_UNSEEN_SHARE:
+    keeps_turns = processes_take_turns(model.trace) and not model.is_sliced  # they count as unseen
+    if not keeps_turns and (share := model.unseen_share) > _TRUSTED_UNSEEN_SHARE:
         found.append(
             Notice(
                 f"no recorded work explains {share:.0%} of the time, in which streams or syncs were held up",

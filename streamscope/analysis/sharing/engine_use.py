@@ -12,6 +12,7 @@ from streamscope.trace.intervals import Flags, Intervals, covered_twice
 from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE
 
+FULL_PERCENT = 90  # from which an engine counts as full
 NOT_DIVIDED = Notice("NVML did not divide the GPU's engine use among processes, so theirs is unknown")
 _ENGINES = ("sm", "mem", "enc", "dec")
 _SAME_SAMPLE_NS = 20_000_000  # NVML takes about five a second

@@ -1,12 +1,14 @@
 """The figures of one number of sessions, from its untraced and its traced run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from streamscope.analysis.blocked import blocked_by_site
 from streamscope.analysis.sharing.figures import Sharing, sharing_of
-from streamscope.trace.cuda_api import is_any
+from streamscope.analysis.sweep.outlook import Outlook, outlook
+from streamscope.trace.cuda_api import SYNC_ROLES, is_any, role_of
 from streamscope.trace.model import Trace
 from streamscope.trace.sweep_labels import THROUGHPUT, SweepLabels, session_name
 from streamscope.trace.tables import NONE
@@ -38,6 +40,8 @@ class Point:
     unseen_work: bool = False  # the traced pass lost records, or a stranger used its GPU
     failure: str | None = None
     output: tuple[str, ...] = ()
+    # Where processes took turns. It replays the traced pass, which compare has no use for.
+    outlook: Callable[[], Outlook | None] = field(default=lambda: None, compare=False, repr=False)
 
     @property
     def per_session(self) -> float | None:
@@ -76,10 +80,15 @@ def read_point(untraced: Pass, traced: Pass | None, hide: Sequence[str]) -> Poin
     point = Point(labels.sessions, rates[THROUGHPUT], of_sessions, engines=_engines(run, labels, traced))
     if traced is None or (frames := _frames(*traced)) <= 0:
         return point
-    shared = sharing_of(traced.run)
+    shared, syncs = sharing_of(traced.run), _syncs(traced.run, frames, hide)
+    if shared and not labels.paced:
+        sync = next((one.api for one in syncs[:1] if role_of(one.api) in SYNC_ROLES), None)
+        point = replace(
+            point, outlook=cache(partial(outlook, traced.run, rates[THROUGHPUT], point.engines, sync))
+        )
     return replace(
         point,
-        syncs=_syncs(traced.run, frames, hide),
+        syncs=syncs,
         sharing=max(shared, key=lambda one: one.waited_ns, default=None),
         waited_ns_per_frame=sum(one.waited_ns for one in shared) / frames if len(traced.run.work) else None,
         unseen_work=not traced.run.facts.complete or bool(traced.run.facts.gpu_shared),

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from streamscope.analysis.sharing.engine_use import FULL_PERCENT
 from streamscope.analysis.sweep.points import ENGINES, Point, Sync
 
-FULL_PERCENT = 90
 _FALL = 0.9  # a total below this share of an earlier one has fallen; one run per point shows no less
 _SCALES = 0.5  # the last added sessions brought at least this share of what they would have alone
 _WAITS = 0.1  # from this share of their time, waiting for turns can explain a fall

@@ -36,7 +36,12 @@ _OBSTACLES = {
     "host": "host code before a call",
     "varying": "launch whose shape varies",
 }
-_FIXED = {"launches": "As a graph", "host": "Off the critical path", "communication": "Overlapped, at best"}
+_FIXED = {
+    "sharing": "In one context",
+    "launches": "As a graph",
+    "host": "Off the critical path",
+    "communication": "Overlapped, at best",
+}
 _MOST_FINDINGS, _MOST_OBSTACLES = 5, 4
 _NAME_WIDTH, _MOST_KERNELS = 40, 3
 LEAST_SHARE = 0.005
@@ -142,6 +147,8 @@ def title(finding: Finding, found: Diagnosis) -> str:
     if finding.kind == "communication":
         exposed = f"{time}{' a step' if found.steps else ''} not hidden"
         return f"Communication{place}: {how_often(finding.count, found, 'collective')}, {exposed}"
+    if finding.kind == "sharing":
+        return f"Processes take turns on the GPU: {how_often(finding.count, found, 'wait')} for a turn"
     if finding.kind == "default_stream":
         return f"{finding.api} on the default stream{place}: {calls}"
     return f"{' + '.join(finding.apis)}{place}: {calls}, {time} blocked"
