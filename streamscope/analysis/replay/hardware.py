@@ -4,6 +4,7 @@ from enum import Enum
 
 import numpy as np
 
+from streamscope.analysis.job.collectives import is_collective
 from streamscope.analysis.occupancy import Occupancy, device_limit, sm_pools, unshared_times
 from streamscope.analysis.replay.schedule import Load
 from streamscope.trace.arrays import computes, device_of_work, ints, times
@@ -35,7 +36,8 @@ class Hardware:
         self._times = times(work)
         self._on_sms, self._occupancy = computes(trace), Occupancy(trace)
         self.unit = _units(trace).astype(np.int32)
-        self.unknown_shapes = int(np.count_nonzero(self._on_sms & np.isnan(self._occupancy.demand())))
+        self._may_fill = self._on_sms & ~is_collective(trace)  # a collective is built to leave most SMs free
+        self.unknown_shapes = int(np.count_nonzero(self._may_fill & np.isnan(self._occupancy.demand())))
 
         by_start = np.argsort(self._times.start, kind="stable")
         order = by_start[stable_order(self.unit[by_start].astype(np.int64))]
@@ -80,7 +82,8 @@ class Hardware:
         elif estimate is Estimate.HIGH:  # each block takes an SM
             kernels = np.nan_to_num(self._occupancy.blocks_per_sm, nan=1)
         else:
-            kernels = np.nan_to_num(self._occupancy.demand(), nan=1)
+            demand = self._occupancy.demand()
+            kernels = np.where(np.isnan(demand), self._may_fill, demand)
         return np.where(self._on_sms, np.minimum(kernels, 1), self.unit != UNLIMITED)
 
 

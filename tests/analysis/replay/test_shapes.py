@@ -44,6 +44,15 @@ def test_a_grid_that_fills_every_slot_keeps_a_small_kernel_from_starting():
     assert predicted(build, remove=SYNC) == pytest.approx(1500, abs=5)
 
 
+@pytest.mark.parametrize(("name", "expected"), [("gemm", 2000), ("ncclKernel_AllReduce", 1005)])
+def test_without_its_shape_a_kernel_fills_the_gpu_and_a_collective_does_not(name, expected):
+    build = TraceBuilder()
+    kernel(build, 0, 6, 1006, blocks=-1, name=name)
+    call(build, SYNC, 5, 1009, stream=7)
+    kernel(build, 1010, 1016, 2016, stream=8, blocks=-1)
+    assert predicted(build, remove=SYNC) == pytest.approx(expected, abs=5)
+
+
 @pytest.mark.parametrize(("second", "expected"), [("HtoD", 2000), ("DtoH", 1005)])
 def test_copies_in_one_direction_share_an_engine(second, expected):
     build = TraceBuilder()
