@@ -28,6 +28,8 @@ from streamscope.wording import listed
 if TYPE_CHECKING:
     from streamscope.analysis.explain.job import Survey
 
+    _Surveyed = tuple[list[Survey], list[Notice]]
+
 _NO_TIMELINE = "to explain; make one with streamscope record"
 
 
@@ -132,13 +134,20 @@ def diagnose_files(
     paths = [*{path.resolve(): path for source in sources for path in source_paths(source)}.values()]
     label = listed(sources, 2 if len(sources) == 2 else 1)
 
-    def as_runs() -> Diagnosis:
-        return diagnose_source(_joined(sources, paths, label), selection, safety, whole_run=whole_run)
+    def as_runs(*read: Recording) -> Diagnosis:
+        return diagnose_source(_joined(sources, paths, label, read), selection, safety, whole_run=whole_run)
 
     tasks = [(path, (selection, whole_run)) for path in paths]
-    if scheduler is None and (len(paths) == 1 or on_files(_has_ranks, [(paths[0], ())], None) == [False]):
+    if scheduler is not None:
+        surveyed = on_files(_survey_file, tasks, scheduler)
+    elif len(paths) == 1 or burst_folders(paths):
         return as_runs()
-    outcomes = dict(zip(map(str, paths), on_files(_survey_file, tasks, scheduler), strict=True))
+    else:
+        (first,) = on_files(_survey_if_ranked, tasks[:1], None)  # a single task runs in this process
+        if isinstance(first, Recording):
+            return as_runs(first)
+        surveyed = [first, *on_files(_survey_file, tasks[1:], None)]
+    outcomes = dict(zip(map(str, paths), surveyed, strict=True))
     failures = [one.error for one in outcomes.values() if isinstance(one, Failure)]
     read = {file: one for file, one in outcomes.items() if not isinstance(one, Failure)}
     surveys = [one for own, _ in read.values() for one in own]
@@ -156,24 +165,23 @@ def diagnose_files(
     return replace(found, label=label, warnings=[*warnings, *found.warnings])
 
 
-def _joined(sources: Sequence[str], paths: Sequence[Path], label: str) -> Source:
-    if len(sources) == 1:
+def _joined(sources: Sequence[str], paths: Sequence[Path], label: str, read: Sequence[Recording]) -> Source:
+    """`read` holds the first paths."""
+    if len(sources) == 1 and not read:
         return sources[0]
     if folders := burst_folders(paths):
         return read_bursts(list(folders.values()), label)
-    parts = [with_rank_of_name(read_timeline(path, _NO_TIMELINE)) for path in paths]
+    parts = [*read, *(with_rank_of_name(read_timeline(path, _NO_TIMELINE)) for path in paths[len(read) :])]
     return Recording(tuple(run for part in parts for run in part.runs), label)
 
 
-def _has_ranks(content: Loaded) -> bool:
-    return isinstance(content, Recording) and any(
-        ranks_in(run.facts) for run in with_rank_of_name(content).runs
-    )
+def _survey_if_ranked(content: Loaded, selection: Selection, whole_run: bool) -> "_Surveyed | Recording":
+    recording = with_rank_of_name(read_timeline(content, _NO_TIMELINE))
+    ranked = any(ranks_in(run.facts) for run in recording.runs)
+    return _survey_file(recording, selection, whole_run) if ranked else recording
 
 
-def _survey_file(
-    content: Loaded, selection: Selection, whole_run: bool
-) -> "tuple[list[Survey], list[Notice]]":
+def _survey_file(content: Loaded, selection: Selection, whole_run: bool) -> "_Surveyed":
     from streamscope.analysis.explain.job import survey
 
     return survey(with_rank_of_name(read_timeline(content, _NO_TIMELINE)), selection, whole_run)
