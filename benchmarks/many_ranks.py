@@ -1,7 +1,7 @@
 """The CPU time of `summary` on many small ranks, beside an earlier version.
 
 Run `python benchmarks/many_ranks.py CHECKOUT`, where CHECKOUT is a folder with that version's source.
-It prints the table of docs/ranks.md, and exits 1 if either layout is less than 5 times quicker.
+It prints the table of docs/ranks.md, and exits 1 if any row is less than 5 times quicker.
 """
 
 import sys
@@ -38,7 +38,11 @@ def write_cases(folder):
     write(trace, range(RANKS), whole)
     for rank in range(RANKS):
         write(trace, [rank], parts / f"{rank}.json")
-    return {"In one file": ["summary", whole], "In a file each": ["summary", parts]}
+    return {
+        "In one file": ["summary", whole],
+        "In a file each": ["summary", parts],
+        "In a file each, with `--json`": ["summary", parts, "--json"],
+    }
 
 
 def main(earlier):

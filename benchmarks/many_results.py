@@ -4,6 +4,7 @@ Run `python benchmarks/many_results.py CHECKOUT`, where CHECKOUT is a folder wit
 It prints the table of docs/benchmarks.md, and exits 1 if a command is less than its limit times quicker.
 """
 
+import compileall
 import json
 import sys
 import tempfile
@@ -49,6 +50,8 @@ def against_earlier(earlier, title, write_cases):
     if not (earlier / "streamscope").is_dir():
         sys.exit(f"{earlier} holds no source of streamscope")
     checkouts, gains = (earlier.resolve(), Path(__file__).resolve().parent.parent), []
+    for checkout in checkouts:  # as installing does; otherwise each run may compile the source anew
+        compileall.compile_dir(checkout / "streamscope", quiet=1)
     print(f"| {title} | Earlier | Now | Times quicker |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for name, arguments in write_cases(Path(folder)).items():

@@ -96,6 +96,11 @@ class Operators:
         stacks = (self._launched_in(site) or [""] for site in sites.tolist())
         return text_from_codes(which, [names[-1 if outermost else 0] for names in stacks])
 
+    @property
+    def lacks_stacks(self) -> bool:
+        """Whether operators are told from stacks, and some launches with GPU time have none."""
+        return not self._timed and bool(self._duration[self._site_of_work == NONE].any())
+
     @cached_property
     def warnings(self) -> list[Notice]:
         if not self.by_name and not self.by_function:

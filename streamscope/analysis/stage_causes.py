@@ -46,7 +46,7 @@ def stage_causes(trace: Trace) -> pd.DataFrame:
     A host function counts as `host`.
     """
     names = [*labels(trace.ranges, "name"), None]
-    ranges = RangeInstances(trace)
+    ranges = trace.index(RangeInstances)
     group, windows = _windows(trace, ranges)
 
     def by_stage(disjoint: Intervals) -> Ints:

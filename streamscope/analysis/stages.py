@@ -20,7 +20,7 @@ def stage_table(trace: Trace, whole: Trace | None = None) -> tuple[pd.DataFrame,
 
     `whole` is the run before --within narrowed it.
     """
-    ranges = RangeInstances(trace)
+    ranges = trace.index(RangeInstances)
     names, own = ranges.names, ranges.is_stage
     stage, host, full = ranges.stage[own], ranges.host.at(own), ranges.full.at(own)
     orphans = _cut_from_parents(ranges) if trace.facts.burst else np.zeros(len(own), dtype=bool)

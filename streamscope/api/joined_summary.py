@@ -36,6 +36,12 @@ def joined_json(
     }
 
 
+def lacks_summaries(outcomes: Sequence[FileResult]) -> bool:
+    """Whether files that were read only as ranks turn out not to be one job."""
+    read = [outcome for outcome in outcomes if isinstance(outcome, Digest)]
+    return not all(one.is_whole for one in read) and not one_job([(one.label, one.ranks) for one in read])[0]
+
+
 def one_job(of_files: Sequence[tuple[str, Sequence[RankDigest]]]) -> tuple[list[RankDigest], list[Notice]]:
     """No ranks where the files are not the ranks of one job, as repeated runs are not."""
     digests = [one for _, ranks in of_files for one in ranks]

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from streamscope.analysis.job.ranks import Ask
 from streamscope.analysis.job.rows import RankRow
 from streamscope.analysis.selection import Selection
-from streamscope.analysis.summary.digests import Digest, digest
+from streamscope.analysis.summary.digests import Digest, digest, digest_as_rank
 from streamscope.errors import Notice, StreamscopeError
 from streamscope.formats.detect import read_file
 from streamscope.trace.model import Recording
@@ -36,10 +36,16 @@ _Job = tuple[Path, Callable[[Path], _Answer | Failure]]
 
 
 def digest_files(
-    paths: Sequence[Path], selection: Selection, scheduler: str | None, column: str | None = None
+    paths: Sequence[Path],
+    selection: Selection,
+    scheduler: str | None,
+    column: str | None = None,
+    *,
+    as_ranks: bool = False,
 ) -> list[FileResult]:
     """An outcome for each path, in order. If no file can be read, that is an error."""
-    outcomes = on_files(digest, [(path, (selection,)) for path in paths], scheduler, column)
+    function = digest_as_rank if as_ranks else digest
+    outcomes = on_files(function, [(path, (selection,)) for path in paths], scheduler, column)
     failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
     if len(failures) == len(outcomes):
         rest = f" (none of the {len(paths):,} files could be summarised)" if len(paths) > 1 else ""

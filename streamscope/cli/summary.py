@@ -14,6 +14,8 @@ from streamscope.cli.sweep import show_sweep
 if TYPE_CHECKING:
     from streamscope.analysis.selection import Selection
 
+_LIKELY_A_JOB = 8  # files; few people print that many summaries, and a wrong guess means reading twice
+
 
 @click.command("summary")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH)
@@ -58,13 +60,16 @@ def command(
             show_sweep(read_sweep(content, selection.hide), as_json, result)
             return
     else:
-        from streamscope.api.joined_summary import joined_json
+        from streamscope.api.joined_summary import joined_json, lacks_summaries
         from streamscope.api.many_files import digest_files
         from streamscope.api.sides import source_paths
 
         paths = [path for name in files for path in source_paths(name)]
         with working("Reading and summarising"):
-            outcomes = digest_files(paths, selection, scheduler, column)
+            as_ranks = not as_json and len(paths) >= _LIKELY_A_JOB
+            outcomes = digest_files(paths, selection, scheduler, column, as_ranks=as_ranks)
+            if lacks_summaries(outcomes):
+                outcomes = digest_files(paths, selection, scheduler, column)
         digests = [outcome for outcome in outcomes if isinstance(outcome, Digest)]
         result = digests[0].to_json() if single else joined_json(outcomes, selection.hide, scheduler)
     if as_json:

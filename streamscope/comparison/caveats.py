@@ -12,6 +12,7 @@ from streamscope.comparison.statistics import ADVISED_RUNS, MIN_RUNS
 from streamscope.errors import Notice
 from streamscope.trace.facts import Facts
 from streamscope.trace.measurements import Measurements
+from streamscope.trace.ranks import noun_for
 
 _CONDITIONS: dict[str, Callable[[Facts], list[str | None]]] = {
     "GPU": lambda facts: [" + ".join(sorted({d.name for d in facts.devices if d.name}))],
@@ -30,14 +31,12 @@ _NAMES_SHOWN = 3
 
 def defects(side: Measurements) -> Iterator[Notice]:
     """Reasons why a side's figures may be too low."""
-    runs = len(side.facts)
+    runs = f"{len(side.facts)} {noun_for(side.facts)}s"
     if incomplete := sum(not facts.complete for facts in side.facts):
-        yield Notice(
-            f"{side.label} is incomplete in {incomplete} of {runs} runs, so its figures may be too low"
-        )
+        yield Notice(f"{side.label} is incomplete in {incomplete} of {runs}, so its figures may be too low")
     if statuses := [str(facts.exit_status) for facts in side.facts if facts.exit_status]:
         shown = ", ".join(dict.fromkeys(statuses))
-        yield Notice(f"{side.label} failed in {len(statuses)} of {runs} runs (exit status {shown})")
+        yield Notice(f"{side.label} failed in {len(statuses)} of {runs} (exit status {shown})")
     if any(facts.mode == "full" for facts in side.facts) and not _has_gpu_work(side):
         yield Notice(f"{side.label} has no GPU work", "check that the program ran on the GPU")
 

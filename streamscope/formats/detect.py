@@ -22,6 +22,7 @@ from streamscope.formats.nsys import stats as nsys_stats
 from streamscope.formats.tables import value_table
 from streamscope.formats.text import as_utf8, start_of
 from streamscope.trace import storage
+from streamscope.trace.arrays import labels
 from streamscope.trace.measurements import Measurements
 from streamscope.trace.model import Recording
 from streamscope.trace.privacy import shareable_runs
@@ -103,7 +104,7 @@ def _checked(result: Recording | Measurements, start: Content) -> Recording | Me
     if isinstance(result, Measurements):
         return result  # its names are masked later, once it is known which others they must differ from
     tables = (table for run in result.runs for table in (run.work, run.calls, run.ranges))
-    if any(len(text) > MAX_NAME_LENGTH for table in tables for text in table["name"].cat.categories.tolist()):
+    if any(len(text) > MAX_NAME_LENGTH for table in tables for text in labels(table, "name")):
         raise start.refusal(f"has a name of more than {MAX_NAME_LENGTH:,} characters", "shorten it")
     return Recording(shareable_runs(result.runs), result.label)
 

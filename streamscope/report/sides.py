@@ -12,7 +12,7 @@ from streamscope.analysis.sweep.flatten import read_sweeps
 from streamscope.api.sides import Side
 from streamscope.report.names import shorten
 from streamscope.trace.model import Trace
-from streamscope.trace.ranks import ranks_in
+from streamscope.trace.ranks import ranks_of_runs
 
 _LABEL_WIDTH = 28
 
@@ -43,17 +43,10 @@ def roles(sides: Sequence[Side]) -> list[str]:
     return ["predicted" if is_predicted(side) else role for side, role in zip(sides, usual, strict=True)]
 
 
-def ranks_of_runs(side: Side) -> list[int]:
-    """A folder of ranks is read as runs of one rank each. Empty for a side of another kind."""
-    found = [ranks_in(run.facts) for run in side.recording.runs] if side.recording else []
-    ranks = [own[0] for own in found if len(own) == 1]
-    return ranks if len(ranks) == len(found) and len(set(ranks)) > 1 else []
-
-
 def run_names(side: Side) -> list[str]:
     """Such as "run 2 of 3", "burst 7", "rank 1" or "rank 1, run 2 of 3"."""
-    if not (ranks := ranks_of_runs(side)):
-        every = [run.facts for run in side.recording.runs] if side.recording else []
+    every = [run.facts for run in side.recording.runs] if side.recording else []
+    if not (ranks := ranks_of_runs(every)):
         return [
             f"{'burst' if facts.mode == 'full' else 'stretch'} {facts.burst.number}"
             if facts.burst

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from streamscope.trace.tables import TEXT, Column, Ints, text_from_codes
+from streamscope.trace.tables import TEXT, Column, text_from_codes
 
 _RUN_LENGTH_GAIN = 3  # a run costs two numbers, so shorter runs are not worth it
 _Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
@@ -56,18 +56,15 @@ def decode_column(
     if stored.delta:
         numbers = np.cumsum(numbers)
     if column.dtype == TEXT:
-        _check_range(numbers, 0, len(stored.labels or ()) - 1)
+        if rows and not 0 <= numbers.min() <= numbers.max() < len(stored.labels or ()):
+            raise ValueError("a value is out of range")
         return text_from_codes(numbers, stored.labels or [])
-    limits = np.iinfo(column.dtype)
-    _check_range(numbers, limits.min, limits.max)
-    return numbers.astype(column.dtype, copy=False)
+    narrowed = numbers.astype(column.dtype, copy=False)
+    if narrowed is not numbers and (narrowed != numbers).any():
+        raise ValueError("a value is out of range")
+    return narrowed
 
 
 def _check_length(found: int, rows: int) -> None:
     if found != rows:
         raise ValueError(f"{found} values for {rows} rows")
-
-
-def _check_range(numbers: Ints, lowest: int, highest: int) -> None:
-    if len(numbers) and (numbers.min() < lowest or numbers.max() > highest):
-        raise ValueError("a value is out of range")

@@ -98,7 +98,7 @@ class Recording(Displayed):
         return joined.reset_index("run").reset_index(drop=True)
 
 
-def warnings_of_runs(runs: Sequence[Sequence[Notice]]) -> list[Notice]:
+def warnings_of_runs(runs: Sequence[Sequence[Notice]], noun: str = "run") -> list[Notice]:
     """Each warning once, saying how many runs it concerns unless it concerns all.
 
     Where many runs each word one with their own numbers, as bursts do, the first stands for them.
@@ -108,13 +108,13 @@ def warnings_of_runs(runs: Sequence[Sequence[Notice]]) -> list[Notice]:
     for text in counts:
         alike[_NUMBER.sub("", text)].append(text)
     shown: dict[Notice, Notice | None] = {
-        text: text if n == len(runs) else text.qualified(f"in {n} of {len(runs)} runs")
+        text: text if n == len(runs) else text.qualified(f"in {n} of {len(runs)} {noun}s")
         for text, n in counts.items()
     }
     for first, *rest in (texts for texts in alike.values() if len(texts) > _MOST_ALIKE):
         held = [len({first, *rest}.intersection(run)) for run in runs]
         if max(held) == 1:
-            scope = f"with various numbers in {sum(held)} of {len(runs)} runs"
+            scope = f"with various numbers in {sum(held)} of {len(runs)} {noun}s"
             shown |= {first: first.qualified(scope), **dict.fromkeys(rest)}
     return list(filter(None, shown.values()))
 

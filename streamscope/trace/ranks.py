@@ -1,6 +1,7 @@
 """Splitting a run of a distributed job into a trace for each rank."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -27,6 +28,18 @@ def process_ranks(facts: Facts) -> list[int | None]:
 
 def ranks_in(facts: Facts) -> list[int]:
     return sorted({rank for rank in process_ranks(facts) if rank is not None})
+
+
+def ranks_of_runs(runs: Iterable[Facts]) -> list[int]:
+    """A folder of ranks is read as runs of one rank each. Empty for runs of another kind."""
+    found = list(map(ranks_in, runs))
+    ranks = [own[0] for own in found if len(own) == 1]
+    return ranks if len(ranks) == len(found) and len(set(ranks)) > 1 else []
+
+
+def noun_for(runs: Sequence[Facts]) -> str:
+    """What users call each of these runs."""
+    return "rank" if runs and len(set(ranks_of_runs(runs))) == len(runs) else "run"
 
 
 def with_rank_of_name(recording: Recording) -> Recording:

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from distributed import LocalCluster
 
-from streamscope.api import many_files
+import streamscope
+from streamscope.api import many_files, sides
+from streamscope.errors import Notice
 from streamscope.trace.facts import Process
 from streamscope.trace.storage import write_runs
 from tests.builders import TraceBuilder
@@ -184,3 +186,33 @@ def test_no_straggler_is_named_where_waits_do_not_tell(tmp_path, job, cause, com
 
 def test_an_all_to_all_is_no_pipeline(tmp_path):
     assert uneven_ranks(tmp_path, "ncclDevKernel_SendRecv", scope="nccl:all_to_all")["straggler"]["rank"] == 0
+
+
+@pytest.mark.parametrize("ranks", [[0, 1, 2], [0, 0, 1]], ids=["a job", "no job"])
+@pytest.mark.parametrize("options", [[], ["--stage", "none=nothing"], ["--within", "absent"]])
+def test_reading_files_as_ranks_alone_changes_no_output(tmp_path, monkeypatch, ranks, options):
+    for number, rank in enumerate(ranks):
+        trace = job([rank]).with_warning(Notice(f"a remark on file {number}"), complete=number > 0)
+        write_runs([trace], tmp_path / f"{number}.json")
+    whole = summary(tmp_path, *options)
+    monkeypatch.setattr("streamscope.cli.summary._LIKELY_A_JOB", 2)
+    brief = summary(tmp_path, *options)
+    assert (brief.stdout, brief.stderr) == (whole.stdout, whole.stderr)
+    assert ("no range" if "--within" in options else "a remark on file 2") in brief.stderr
+
+
+def test_warnings_call_ranks_ranks(folder):
+    write_runs([job([1]).with_warning(Notice("a remark"), complete=False)], folder / "run-1.json")
+    for found in (streamscope.summarize(folder), streamscope.whatif(folder, scale={"gemm": 0.5})):
+        assert "a remark (in 1 of 3 ranks)" in found.warnings
+    assert "incomplete in 1 of 3 ranks" in str(streamscope.compare(folder, folder).to_json()["warnings"])
+
+
+def test_explain_reads_repeated_runs_once(tmp_path, monkeypatch):
+    read, read_file = [], sides.read_file
+    for module in (many_files, sides):
+        monkeypatch.setattr(module, "read_file", lambda path, *rest: read.append(path) or read_file(path))
+    for name in "ab":
+        write_runs([job([0], labelled=False)], tmp_path / f"{name}.json")
+    assert explain(tmp_path)["runs"] == 2
+    assert [path.name for path in read] == ["a.json", "b.json"]

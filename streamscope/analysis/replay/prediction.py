@@ -19,7 +19,7 @@ from streamscope.analysis.selection import STEADY, naming_run
 from streamscope.errors import Notice, StreamscopeError
 from streamscope.trace.json_form import json_form
 from streamscope.trace.model import Recording, Trace, warnings_of_runs
-from streamscope.trace.ranks import ranks_in
+from streamscope.trace.ranks import noun_for, ranks_in
 
 # A fix also shifts what the model holds still, such as the cost of the calls that stay.
 _DRIFT = 0.03
@@ -75,7 +75,7 @@ def predict(recording: Recording, within: str | None, request: Request) -> Predi
         measured.append(model.measured_ns)
         warnings.append([*run.facts.warnings, *unmatched, *([] if reason else model_warnings(model))])
         traces.append(partial(predicted_run, run, within, changes))
-    notes = warnings_of_runs(warnings)
+    notes = warnings_of_runs(warnings, noun_for([run.facts for run in recording.runs]))
     if len({rank for run in recording.runs for rank in ranks_in(run.facts)}) > 1:
         notes.append(
             Notice("each rank is replayed as if the others did not change", "`explain` takes them as one job")

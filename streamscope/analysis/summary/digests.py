@@ -6,8 +6,9 @@ from typing import Any
 from streamscope.analysis.job.ranks import Ranks, asking, compare_ranks
 from streamscope.analysis.job.rows import RankDigest, rank_digests
 from streamscope.analysis.job.waiting import Waiting
-from streamscope.analysis.selection import Selection
-from streamscope.analysis.summary.result import measurements_json, summarize
+from streamscope.analysis.selection import Selection, select_runs
+from streamscope.analysis.summary.figures import warnings_of_run
+from streamscope.analysis.summary.result import failures, measurements_json, summarize
 from streamscope.errors import Notice, StreamscopeError
 from streamscope.trace.facts import Facts
 from streamscope.trace.json_form import json_form
@@ -25,6 +26,10 @@ class Digest:
     ranks: list[RankDigest]
     warnings: list[Notice]  # without those about its ranks together, since other files may hold more
     _json: dict[str, Any]  # nothing more is computed from it
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self._json)
 
     def to_json(self) -> dict[str, Any]:
         return self._json
@@ -46,3 +51,14 @@ def digest(content: Recording | Measurements, selection: Selection) -> Digest:
     complete = all(facts.complete for facts in content.facts)
     figures = measurements_json(content) | json_form(Ranks([]))
     return Digest(content.label, complete, content.facts, [], [*content.warnings], figures)
+
+
+def digest_as_rank(content: Recording | Measurements, selection: Selection) -> Digest:
+    """Without the file's own summary, if it is one run of one rank: the table of a job shows none of that."""
+    if isinstance(content, Recording) and len(content.runs) == 1:
+        ranks, warnings = rank_digests(with_rank_of_name(content), selection)
+        if len(ranks) == 1:
+            (run,) = select_runs(content, selection)
+            own = dict.fromkeys([*failures([run.facts]), *warnings_of_run(run, selection), *warnings])
+            return Digest(content.label, ranks[0].row.complete, (run.facts,), ranks, list(own), {})
+    return digest(content, selection)

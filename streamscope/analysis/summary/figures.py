@@ -84,18 +84,17 @@ def _figures(trace: Trace, selection: Selection, whole: Trace | None = None) -> 
     window = None if within is None else range_times(trace).at(is_text(trace.ranges, "name", within))
     gpu = gpu_time(trace, window)
     sites = blocked_by_site(trace, selection.hide)
-    operators = Operators(trace, selection.hide)
+    operators = trace.index(Operators, selection.hide)
     transfers, transfer_sites = transfer_tables(trace, selection.hide)
     kinds = Counter(
         dict(zip(labels(trace.work, "kind"), np.bincount(codes(trace.work, "kind")), strict=False))
     )
-    unlinked = int((ints(trace.work, "call") == NONE).sum())
     seen = {
         "kernels": int(kinds["kernel"]),
         "copies": int(kinds["copy"]),
         "memsets": int(kinds["memset"]),
         "untimed": facts.untimed,
-        "unlinked": unlinked,
+        "unlinked": _unlinked(trace),
         "streams": len(gpu.streams),
         "gpu_span_ns": gpu.span_ns,
         "gpu_busy_ns": gpu.busy_ns,
@@ -116,7 +115,7 @@ def _figures(trace: Trace, selection: Selection, whole: Trace | None = None) -> 
     return Figures(
         facts=facts,
         totals=totals,
-        stackless_launches=bool(operators.warnings) and not len(trace.operators),
+        stackless_launches=operators.lacks_stacks,
         opaque_graphs=int(kinds["graph"]),
         stages=stages,
         devices=gpu.devices,
@@ -130,11 +129,7 @@ def _figures(trace: Trace, selection: Selection, whole: Trace | None = None) -> 
         sites=sites,
         processes=process_table(trace),
         counters=counter_table(trace),
-        warnings=[
-            *facts.warnings,
-            *_warnings(trace, within, int(kinds["graph"]), unlinked),
-            *operators.warnings,
-        ],
+        warnings=warnings_of_run(trace, selection),
     )
 
 
@@ -145,19 +140,24 @@ def _by_api(sites: pd.DataFrame) -> pd.DataFrame:
     return frame(sums, names_index(list(apis), "api"))
 
 
-def _warnings(trace: Trace, within: str | None, graphs: int, unlinked: int) -> list[Notice]:
-    facts, found = trace.facts, []
+def _unlinked(trace: Trace) -> int:
+    return int((ints(trace.work, "call") == NONE).sum())
+
+
+def warnings_of_run(trace: Trace, selection: Selection) -> list[Notice]:
+    """The trace is what the selection left."""
+    facts, within, found = trace.facts, selection.within, [*trace.facts.warnings]
     if facts.mode == "full" and not len(trace.work):
         found.append(
             Notice("the trace holds no GPU work")
             if within is None
             else Notice(f"{within!r} launched no GPU work")
         )
-    if graphs:
+    if graphs := int(is_text(trace.work, "kind", "graph").sum()):
         found.append(
             Notice(f"graph launches recorded without their nodes count as busy time only: {graphs:,}")
         )
-    if unlinked:
+    if unlinked := _unlinked(trace):
         found.append(
             Notice(f"GPU operations whose launch is not in the trace belong to no range: {unlinked:,}")
         )
@@ -176,7 +176,7 @@ def _warnings(trace: Trace, within: str | None, graphs: int, unlinked: int) -> l
         text = f"host time only, without GPU work still running, for {listed(names, _NAMES_LISTED)}"
         ours = facts.source == "streamscope"  # another tool's reader gives that tool's remedy
         found.append(Notice(text, "use streamscope.stage(), or record without --light" if ours else None))
-    return found
+    return found + trace.index(Operators, selection.hide).warnings
 
 
 def _host_only_stages(trace: Trace) -> list[str]:

@@ -24,6 +24,7 @@ from streamscope.trace.json_form import json_form
 from streamscope.trace.measurements import Group, Measurements, StepTimes
 from streamscope.trace.model import Recording, warnings_of_runs
 from streamscope.trace.quick_pandas import frame, names_index
+from streamscope.trace.ranks import noun_for
 from streamscope.wording import counted
 
 _MEMORY = ("source", "peak_bytes", "lower_bound", "peak_ns", "reserved_bytes")
@@ -128,18 +129,18 @@ def summarize(recording: Recording, selection: Selection) -> Summary:
         processes=middle("processes"),
         counters=middle("counters"),
         metrics=_own_metrics(runs),
-        warnings=[*_failures(runs), *warnings_of_figures(runs)],
+        warnings=[*failures([run.facts for run in runs]), *warnings_of_figures(runs)],
         _memory=_typical_memory(runs),
         _recording=recording,
         _selection=selection,
     )
 
 
-def _failures(runs: Sequence[Figures]) -> list[Notice]:
+def failures(runs: Sequence[Facts]) -> list[Notice]:
     """Apart from the other warnings, since `compare` has its own."""
     text = "the program ended with status {}, perhaps before its work was done"
-    statuses = (run.facts.exit_status for run in runs)
-    return warnings_of_runs([[Notice(text.format(status))] if status else [] for status in statuses])
+    found = [[Notice(text.format(run.exit_status))] if run.exit_status else [] for run in runs]
+    return warnings_of_runs(found, noun_for(runs))
 
 
 def _typical_memory(runs: Sequence[Figures]) -> dict[str, MemoryUse]:
@@ -154,12 +155,16 @@ def _typical_memory(runs: Sequence[Figures]) -> dict[str, MemoryUse]:
 
 
 def warnings_of_figures(runs: Sequence[Figures]) -> list[Notice]:
-    found = warnings_of_runs([run.warnings for run in runs])
+    noun = noun_for([run.facts for run in runs])
+    found = warnings_of_runs([run.warnings for run in runs], noun)
     names = [set(run.stages.index.tolist()) for run in runs]
     if patchy := sorted(set.union(*names) - set.intersection(*names)):
         rest = f" and {counted(len(patchy) - 1, 'more stage')}" if len(patchy) > 1 else ""
         found.append(
-            Notice(f"only some runs have the stage {patchy[0]!r}{rest}", "the other runs do not count for it")
+            Notice(
+                f"only some {noun}s have the stage {patchy[0]!r}{rest}",
+                f"the other {noun}s do not count for it",
+            )
         )
     return found
 

@@ -18,10 +18,11 @@ from streamscope.report.html.findings import Explained
 from streamscope.report.html.verdict import comparison_verdict, summary_verdict
 from streamscope.report.numbers import format_change, format_duration
 from streamscope.report.rank_words import rank_table, rank_verdict
-from streamscope.report.sides import brief_labels, is_predicted, marked_label, ranks_of_runs, sweeps_of
+from streamscope.report.sides import brief_labels, is_predicted, marked_label, sweeps_of
 from streamscope.report.summary_tables import Json, description, overview, summary_tables
 from streamscope.report.table import Table, from_rows
 from streamscope.trace.facts import Facts
+from streamscope.trace.ranks import ranks_of_runs
 
 _MOST_ROWS = 5000
 _MOST_CAUSES = 3
@@ -119,7 +120,7 @@ def _sweep_content(sweep: Sweep) -> Content:
 
 def _description(side: Side, summary: Json) -> list[str]:
     facts, runs = side.measurements.facts, summary["runs"]
-    if not (ranks := len(set(ranks_of_runs(side)))):
+    if not (ranks := len(set(ranks_of_runs(facts)))):
         return list(description(summary, facts))
     labels = {key: value for key, value in facts[0].labels.items() if key != "rank"}  # not the job's
     *command, line = description(summary, [structs.replace(facts[0], labels=labels)])

@@ -22,8 +22,9 @@ from streamscope.report.html.runs import Run, pack_run
 from streamscope.report.html.slices import Slices, make_slices, merge_short
 from streamscope.report.names import shorten
 from streamscope.report.numbers import format_duration
-from streamscope.report.sides import drawable_runs, event_count, ranks_of_runs, roles, run_names, run_totals
+from streamscope.report.sides import drawable_runs, event_count, roles, run_names, run_totals
 from streamscope.report.terminal.console import printable
+from streamscope.trace.ranks import noun_for
 from streamscope.trace.sweep_labels import SweepLabels
 from streamscope.trace.tables import WORK_KINDS
 
@@ -103,7 +104,7 @@ def _choose_runs(side: Side, found: Diagnosis | None, limit: int, timeline: Time
     if any(run.trace.index(undivided).any() for run in runs.values()):
         timeline.warnings.append(NOT_DIVIDED)
     if len(runs) < len(filled):
-        noun = "ranks" if len(set(ranks_of_runs(side))) == len(traces) else "runs"
+        noun = noun_for([trace.facts for trace in traces]) + "s"
         held = f"the timeline holds {len(runs)} of {len(traces)} {noun}, to stay within {limit:,} events"
         remedy = f"the tables use all {noun}, and --within RANGE makes room for more"
         timeline.warnings.append(Notice(f"{side.label}: {held}", remedy))
