@@ -44,9 +44,7 @@ def runs_to_explain(
     kept, notes = _runs_within(recording, selection)
     found = (steps_within(recording.runs[run], None) for run in kept if recording.runs[run].facts.burst)
     if 0 < (steps := median_low([len(one) for one in found if one] or [0])) < _ENOUGH_STEPS:
-        cause = (
-            f"a burst holds only {counted(steps, 'step')} and cuts into the first, so gains may be too low"
-        )
+        cause = f"a burst holds only {counted(steps, 'step')}, so gains are rough"
         notes.append(Notice(cause, "record with a longer --duration"))
     return kept, notes
 

@@ -174,6 +174,8 @@ def _timed(launches: Launches, found_by: FoundBy, name: str | None, bounds: Ints
     trace = launches.trace
     if (burst := trace.facts.burst) and burst.start_ns and trace.facts.mode != "full" and len(bounds) > 2:
         bounds = bounds[1:]  # the first step's early ranges are in the file before
+    elif burst and found_by == "launches" and len(bounds) > 3:
+        bounds = _uncut(launches, bounds)
     done = bounds.copy()
     own, earlier = _own_and_earlier(trace, launches.process, bounds[0], bounds[-1])
     end, launched = ints(trace.work, "end"), ints(trace.calls, "start")[ints(trace.work, "call")[own]]
@@ -190,6 +192,13 @@ def _timed(launches: Launches, found_by: FoundBy, name: str | None, bounds: Ints
     return Steps(
         found_by, name, launches.process, bounds[:-1], bounds[1:], Intervals(done[:-1], done[1:]), warm_up
     )
+
+
+def _uncut(launches: Launches, bounds: Ints) -> Ints:
+    """Without a first or last step that has lost launches to the burst's edge."""
+    counts = np.diff(launches.all_times.start[launches.place].searchsorted(bounds))
+    first, last = counts[[0, -1]] < np.median(counts[1:-1])
+    return bounds[int(first) : len(bounds) - int(last)]
 
 
 def _warm_up(time_ns: Ints, loads: Flags) -> int:

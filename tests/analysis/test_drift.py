@@ -96,13 +96,26 @@ def test_a_burst_that_caught_no_steps_does_not_spoil_the_others(tmp_path):
     explained = streamscope.explain(folder).to_json()
     assert (explained["within"], explained["runs"]) == ("steady", 3)
     assert "bursts with no steps are left out: 1 of 4" in explained["warnings"]
-    assert not any("gains may be too low" in warning for warning in explained["warnings"])
+    assert not any("gains are rough" in warning for warning in explained["warnings"])
     assert any(
         "only 6 steps" in warning for warning in streamscope.explain(job(tmp_path / "few", 8, 8)).warnings
     )
     summary = json.loads(invoke("summary", folder, "--within", "step", "--json").stdout)
     assert summary["runs"] == 3
     assert "bursts with no range 'step' are left out: 1 of 4" in summary["warnings"]
+
+
+def test_a_step_that_the_bursts_edge_cuts_does_not_lower_the_gain():
+    def share_gained(first_launch):
+        built = TraceBuilder()
+        for number in range(first_launch, 3 * 40):
+            start = (number - first_launch) * 20_000
+            built.launch(f"layer{number % 40}", start, start + 5_000, start + 7_000)
+        burst = built.build(burst=Burst(job="job", number=1, start_ns=10**9))
+        explained = streamscope.explain(Recording((burst,))).to_json()
+        return explained["findings"][0]["gain_ns"] / explained["replayed_ns"]
+
+    assert share_gained(3) == pytest.approx(share_gained(0), abs=0.03)
 
 
 @pytest.mark.parametrize("within", [None, "step"])
