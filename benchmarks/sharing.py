@@ -1,6 +1,6 @@
 """Sweeps examples/transcode.cu and examples/small_kernels.cu as processes and as threads of one context.
 
-    python benchmarks/sharing.py FOLDER [--repeats 3]
+    python benchmarks/sharing.py FOLDER [--repeats 4]
 
 It needs a GPU with NVDEC, nvcc, nv-codec-headers and PyAV, and changes no setting of the GPU. Starting 16
 processes takes far longer than measuring them. So unlike `streamscope sweep`, whose files it writes, it
@@ -35,13 +35,15 @@ from streamscope.trace.model import Trace
 from streamscope.trace.storage import write_runs
 from streamscope.trace.subset import subset
 from streamscope.trace.sweep_labels import THROUGHPUT, UNITS, Method, SweepLabels, session_name
+from streamscope.trace.tables import NONE
 from streamscope.workloads.transcode.decoder import make_clip
 from streamscope.workloads.transcode.sizes import Sizes
 
 ROOT = Path(__file__).resolve().parent.parent
 CLIP = "clip.h264"
 # How long a point runs, and from when it is kept. NVML's figures are those of the last 0.2 to 0.4 s.
-UNTRACED_S, TRACED_S = {"transcode": (0.8, 0.4), "small_kernels": (0.55, 0.4)}, (0.13, 0.03)
+UNTRACED_S, TRACED_S = {"transcode": (0.8, 0.4), "small_kernels": (0.45, 0.3)}, (0.2, 0.03)
+MOST_TRACED_STEPS = {"frames": 400, "regex": 1000}  # of a point, to keep the files small
 DECODE_ONLY = Notice("decode only: the sessions had no encoder, so these are no figures of a whole transcode")
 
 
@@ -118,11 +120,15 @@ def runs_of(seen: Observation, found: Sequence[Measured], method: Method) -> Ite
     for one in found:
         point, start, end = one.point, one.start - seen.start, one.end - seen.start
         names = {pid: session_name(number) for number, pid in enumerate(one.rates)}
+        if not seen.light:
+            end = min(end, start + int(1e9 * MOST_TRACED_STEPS[method] / sum(one.rates.values())))
+        run = crop(whole, start, end)
         run = subset(
-            crop(whole, start, end), processes=np.isin([p.pid for p in whole.facts.processes], [*names])
+            run,
+            processes=np.isin([process.pid for process in run.facts.processes], [*names]),
+            # A traced point is too short for NVML.
+            counters=(run.counters["process"] == NONE).to_numpy() & seen.light,
         )
-        if not seen.light:  # too short for NVML
-            run = subset(run, counters=np.zeros(len(run.counters), bool))
         rates = {THROUGHPUT: sum(one.rates.values())}
         rates |= {} if point.as_threads else {names[pid]: rate for pid, rate in one.rates.items()}
         labels = SweepLabels(
@@ -148,12 +154,12 @@ def runs_of(seen: Observation, found: Sequence[Measured], method: Method) -> Ite
         yield point, replace(run, facts=facts)
 
 
-def sweeps_of(program: Path, points: Sequence[Point], trace_threads: bool) -> dict[str, list[Trace]]:
+def sweeps_of(program: Path, points: Sequence[Point]) -> dict[str, list[Trace]]:
     method: Method = "frames" if program.name == "transcode" else "regex"
     with timing([program.name], Sampler()) as seen:
         found = measure(program, points, {}, *UNTRACED_S[program.name])
     runs = list(runs_of(seen, found, method))
-    chosen = [point for point in points if trace_threads or not point.as_threads]
+    chosen = [point for point in points if not point.as_threads]
     with observing([program.name], Settings()) as watch:
         found = measure(program, chosen, watch.variables, *TRACED_S)
     sweeps = defaultdict[str, list[Trace]](list)
@@ -172,19 +178,20 @@ def built(name: str, folder: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=4)
     parser.add_argument("--sessions", type=int, nargs="+", default=[1, 4, 8, 16])
-    parser.add_argument("--radii", type=int, nargs="+", default=[1, 500, 4000], help="of the small kernels")
+    parser.add_argument(
+        "--radii", type=int, nargs="+", default=[1, 100, 500, 4000], help="of the small kernels"
+    )
     parser.add_argument("--programs", nargs="+", choices=list(UNTRACED_S), default=list(UNTRACED_S))
     parser.add_argument("--built", type=Path, help="a folder that holds the programs, compiled already")
-    parser.add_argument("--trace-threads", action="store_true", help="trace the threads too: large files")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         build = (options.built or Path(temporary)).absolute()
         (build / CLIP).write_bytes(make_clip(Sizes(540), "h264"))
         for repeat, name in product(range(1, options.repeats + 1), options.programs):
             points = list(points_of(name, options.sessions, options.radii))
-            for sweep, runs in sweeps_of(built(name, build), points, options.trace_threads).items():
+            for sweep, runs in sweeps_of(built(name, build), points).items():
                 (options.folder / sweep).mkdir(parents=True, exist_ok=True)
                 write_runs(runs, options.folder / sweep / f"{repeat}.json.gz")
                 print(f"wrote {options.folder / sweep}/{repeat}.json.gz", flush=True)

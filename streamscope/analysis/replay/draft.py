@@ -8,7 +8,7 @@ import numpy as np
 
 from streamscope.analysis.replay.dependencies import Dependencies
 from streamscope.analysis.replay.graph import DROPPED, ORIGIN, Cause, Graph, Rows, Trust
-from streamscope.analysis.replay.hardware import Estimate
+from streamscope.analysis.replay.hardware import UNLIMITED, Estimate
 from streamscope.analysis.replay.latencies import Latencies
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import NO_SLICING, Load
@@ -114,6 +114,7 @@ class Draft:
     def __init__(self, base: Unchanged, estimate: Estimate, boundary_waits: Callable[[], Flags]) -> None:
         self._base, self._boundary_waits, self.estimate = base, boundary_waits, estimate
         self.graph, self.waits = base.found.graph, base.found.waits
+        self._unseen = self.graph.unseen
         self.program, self.latencies = base.program, base.latencies
         latency, self.load = base.of(estimate)
         self.latency, self.slicing = latency.copy(), NO_SLICING
@@ -152,6 +153,20 @@ class Draft:
     def scale_all_host_time(self, factor: float) -> None:
         self.scale_host(HostTime(self._base.on_threads[0], np.ones(1)), factor)
 
+    def skip_until(self, time: int) -> None:
+        """What was recorded before that time takes none."""
+        recorded, points = self.graph.recorded, self.graph.points
+        self.cap(np.arange(len(self.latency)), (recorded[self.graph.edges.target] - time).clip(min=0))
+        self._unseen = np.minimum(self._unseen, (recorded - time).clip(min=0))
+        past = recorded[points.work_end(np.arange(points.work))] <= time
+        self.without_work(past)
+
+    def without_work(self, gone: Flags) -> None:
+        unit, *rest = self.load
+        self.load = Load(np.where(gone, UNLIMITED, unit), *(np.where(gone, 0.0, part) for part in rest))
+        if len(self.slicing.process):
+            self.slicing = self.slicing._replace(process=np.where(gone, NONE, self.slicing.process))
+
     def without_stack_walks(self) -> None:
         walks, costs = np.maximum(ints(self.program.trace.calls, "tracer_ns"), 0), self._base.own_cost
         self.latency[costs] = np.maximum(self.latency[costs] - walks, 0)
@@ -172,7 +187,7 @@ class Draft:
 
     def _add_unseen(self) -> None:
         """It goes only with the call whose own work it is."""
-        edges, unseen, found = self.graph.edges, self.graph.unseen.copy(), self._base.found
+        edges, unseen, found = self.graph.edges, self._unseen.copy(), self._base.found
         backlog = np.flatnonzero(edges.cause == Cause.BACKLOG)
         self.latency[backlog] += unseen[edges.target[backlog]]
         unseen[edges.target[backlog]] = 0

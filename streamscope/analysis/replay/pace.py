@@ -15,7 +15,7 @@ from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Floats, Ints
 
 VIDEO_ENGINES = {"enc": "encoder", "dec": "decoder", "jpg": "JPEG decoder", "ofa": "optical flow engine"}
-_STRETCH_NS = 20_000_000
+_STRETCH_NS = 10_000_000
 
 
 def video_use(trace: Trace) -> dict[str, "pd.Series[float]"]:

@@ -18,7 +18,7 @@ from streamscope.trace.tables import NONE, Ints
 # Where the trace has no example.
 _LAUNCH_NS, _LINGER_NS, _LONGEST_TURN_NS = 2_500, 5_000, 2_000_000
 _LINGER_PERCENTILE = 99
-_WAKE_UP_CHANGES = 3
+_BLOCKED_NS = 10_000
 
 
 class RecordedTurns:
@@ -63,13 +63,16 @@ class RecordedTurns:
     def explaining(self, unseen: Ints) -> Ints:
         """`unseen` with the waits for turns in it, which keeps them out of every latency.
 
-        On a shared GPU a sync returns up to a change or two after its work has ended. That is no unseen work.
+        On a shared GPU a sync may return as late as its process's next turn. That is no unseen work.
         """
         points, unseen = self._program.points, unseen.copy()
         starts = points.work_start(np.arange(points.work))
         unseen[starts] = np.maximum(unseen[starts], self.waited_ns)
-        returns = points.call_end(np.flatnonzero(self._program.having(*SYNC_ROLES)))
-        unseen[returns[unseen[returns] < _WAKE_UP_CHANGES * self.slicing.change_ns.max()]] = 0
+        syncs = np.flatnonzero(self._program.having(*SYNC_ROLES))
+        returns, (began, ended) = points.call_end(syncs), self._program.calls.at(syncs)
+        awaited_work = ended - began - unseen[returns] > _BLOCKED_NS
+        in_a_round = unseen[returns] < self.waited_ns.max() + 2 * self.slicing.change_ns.max()
+        unseen[returns[awaited_work & in_a_round]] = 0
         return unseen
 
     def without_waits(self, graph: Graph) -> Graph:

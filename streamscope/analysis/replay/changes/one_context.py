@@ -5,15 +5,20 @@ from typing import Self
 import numpy as np
 
 from streamscope.analysis.replay.changes.change import Change, Matching
-from streamscope.analysis.replay.draft import Draft
+from streamscope.analysis.replay.draft import Draft, HostTime
 from streamscope.analysis.replay.gaps import is_interpreted
 from streamscope.analysis.replay.graph import Cause
+from streamscope.analysis.replay.hardware import Estimate
 from streamscope.analysis.replay.obstacles import processes_take_turns
+from streamscope.analysis.replay.pace import stretches
 from streamscope.analysis.replay.schedule import NO_SLICING
 from streamscope.errors import Notice, StreamscopeError
 from streamscope.trace.tables import NONE
 
 PYTHON_LOCK = "Python's lock can hold threads far below this prediction, so prefer MPS"
+# A context takes one launch at a time for this share of the call. It is fitted to 16 threads on an H100.
+_LOCKED_SHARE = {Estimate.LOW: 1 / 4, Estimate.LIKELY: 1 / 3, Estimate.HIGH: 1 / 2}
+_CALL_TIME = {Estimate.LOW: 0.8, Estimate.LIKELY: 1, Estimate.HIGH: 1.2}
 
 
 class OneContext(Change):
@@ -37,3 +42,11 @@ class OneContext(Change):
         edges = draft.graph.edges
         wakes = np.flatnonzero((edges.cause == Cause.WAIT) & (edges.family != NONE))
         draft.cap(wakes, int(draft.latencies.call_ns))
+        calls = np.flatnonzero(edges.cause == Cause.CALL)
+        draft.scale_host(HostTime(calls, np.ones(1)), _CALL_TIME[draft.estimate])
+
+        rows, spans = stretches(draft.graph)
+        launches = np.sort(draft.program.calls.start[draft.program.work_count > 0])
+        meanwhile = launches.searchsorted(spans.end) - launches.searchsorted(spans.start)
+        locked_ns = meanwhile * draft.latencies.call_ns * _LOCKED_SHARE[draft.estimate]
+        draft.latency[rows] = np.maximum(draft.latency[rows], locked_ns)

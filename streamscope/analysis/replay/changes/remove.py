@@ -8,8 +8,6 @@ import numpy as np
 from streamscope.analysis.replay.changes.change import Change, Matching
 from streamscope.analysis.replay.draft import Draft
 from streamscope.analysis.replay.graph import DROPPED, Cause
-from streamscope.analysis.replay.hardware import UNLIMITED
-from streamscope.analysis.replay.schedule import Load
 from streamscope.trace.arrays import ints
 from streamscope.trace.intervals import Flags
 
@@ -30,8 +28,7 @@ class Remove(Change):
         keeps_order = np.isin(edges.cause[rows], (Cause.CALL, Cause.LAUNCH, Cause.STREAM))
         latency[rows] = np.where(keeps_order, 0, DROPPED)
         if (gone := calls[draft.program.launch]).any():
-            unit, *rest = draft.load
-            draft.load = Load(np.where(gone, UNLIMITED, unit), *(np.where(gone, 0.0, part) for part in rest))
+            draft.without_work(gone)
 
 
 def _stop_trimming(draft: Draft, calls: Flags) -> None:
