@@ -13,7 +13,7 @@ from streamscope.analysis.replay.changes.remove import Remove
 from streamscope.analysis.replay.draft import Draft
 from streamscope.analysis.replay.gaps import is_interpreted
 from streamscope.analysis.replay.hardware import Estimate
-from streamscope.analysis.replay.model import Model
+from streamscope.analysis.replay.model import Applicable, Model
 from streamscope.analysis.replay.obstacles import full_engine, obstacle
 from streamscope.analysis.replay.pace import VIDEO_ENGINES
 from streamscope.analysis.replay.request import Request
@@ -62,7 +62,7 @@ def outlook(traced: Trace, total: float, engines: Mapping[str, float], sync: str
     steady = _Steady(model)
 
     def predicted(change: Change) -> Predicted:
-        changes = [*Request((change,)).resolve(model)[0], steady]
+        changes: list[Applicable] = [*Request((change,)).resolve(model)[0], steady]
         rates = {one: total * steady.speed_up(model.replay(changes, one)) for one in Estimate}
         low, high = min(rates.values()), max(rates.values())
         ends = min(low, capacity) * (1 - _DRIFT), high * (1 + _DRIFT)
