@@ -216,3 +216,18 @@ def test_explain_reads_repeated_runs_once(tmp_path, monkeypatch):
         write_runs([job([0], labelled=False)], tmp_path / f"{name}.json")
     assert explain(tmp_path)["runs"] == 2
     assert [path.name for path in read] == ["a.json", "b.json"]
+
+
+def test_a_delay_planted_in_a_real_jobs_loader_is_named_with_its_rank():
+    files = sorted((Path(__file__).parents[1] / "data" / "late_rank").glob("*.gz"))
+    summarised, explained = as_json(*files), explain(*files)
+    for straggler in (summarised["straggler"], explained["job"]["straggler"]):
+        (most,) = straggler["more_of"]
+        assert (straggler["rank"], most["cause"], most["range"]) == (1, "host", "loader")
+        assert [straggler["lag_ns"], most["extra_ns"]] == pytest.approx([10 * 30e6] * 2, rel=0.02)
+    loader, *others = explained["findings"]
+    assert (loader["kind"], loader["range"]) == ("host", "loader")
+    # The threads of Gloo and autograd rest during the loader, and run no host code of their own then.
+    assert all(other["gain_ns"] < 0.1 * loader["gain_ns"] for other in others)
+    assert not any("DataLoader" in other["advice"] for other in others)
+    assert "keeps the GPU idle" not in invoke("explain", *files)

@@ -21,7 +21,7 @@ def profiled(tmp_path_factory):
         pytest.skip("torch is not installed")
     folder = tmp_path_factory.mktemp("profiled")
     trace, figures = folder / "trace.json", folder / "figures.json"
-    subprocess.run([sys.executable, PROGRAMS / "torch_profiled.py", "cuda", trace, figures], check=True)
+    subprocess.run([sys.executable, PROGRAMS / "torch_profiled.py", trace, figures], check=True)
     return streamscope.load(trace).runs[0], json.loads(figures.read_text())
 
 

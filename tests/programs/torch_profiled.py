@@ -1,6 +1,6 @@
-"""Profiles two training steps, and saves what PyTorch itself says of them.
+"""Profiles two training steps on the GPU, and saves what PyTorch itself says of them.
 
-python torch_profiled.py cuda|cpu TRACE FIGURES
+python torch_profiled.py TRACE FIGURES
 """
 
 import json
@@ -9,28 +9,27 @@ from pathlib import Path
 
 import torch
 from torch import nn
-from torch.profiler import ProfilerActivity, profile
+from torch.profiler import profile, schedule
 
-device, trace_path, figures_path = sys.argv[1:]
-on_gpu = device == "cuda"
-width = 2048 if on_gpu else 64
-model = nn.Sequential(nn.Linear(width, 2 * width), nn.Tanh(), nn.Linear(2 * width, 8)).to(device)
-batch = torch.randn(width // 2, width, device=device)
+trace_path, figures_path = sys.argv[1:]
+model = nn.Sequential(nn.Linear(2048, 4096), nn.Tanh(), nn.Linear(4096, 8)).cuda()
+batch = torch.randn(1024, 2048, device="cuda")
 
 
 def step():
     model.zero_grad()
-    with torch.autocast(device, dtype=torch.bfloat16):
+    with torch.autocast("cuda", dtype=torch.bfloat16):
         loss = model(batch).float().pow(2).sum()
     loss.backward()
 
 
-step()
-if on_gpu:
+# The profiler fetches its buffers during the warm-up. Without one, key_averages() counts some work twice.
+warmed_up = schedule(wait=0, warmup=1, active=1, repeat=1)
+with profile(schedule=warmed_up, record_shapes=True, profile_memory=True, with_stack=True) as profiler:
+    step()
     torch.cuda.synchronize()
     torch.cuda.reset_peak_memory_stats()
-activities = [ProfilerActivity.CPU, *[ProfilerActivity.CUDA] * on_gpu]
-with profile(activities=activities, record_shapes=True, profile_memory=True, with_stack=True) as profiler:
+    profiler.step()
     step()
     step()
 profiler.export_chrome_trace(trace_path)
@@ -46,7 +45,7 @@ by_shapes = profiler.key_averages(group_by_input_shape=True)
 said = {
     "operators": {row.key: figures(row) for row in profiler.key_averages() if row.key.startswith("aten::")},
     "addmm_shapes": {str(row.input_shapes): row.count for row in by_shapes if row.key == "aten::addmm"},
-    "peak_bytes": torch.cuda.max_memory_allocated() if on_gpu else None,
-    "reserved_bytes": torch.cuda.max_memory_reserved() if on_gpu else None,
+    "peak_bytes": torch.cuda.max_memory_allocated(),
+    "reserved_bytes": torch.cuda.max_memory_reserved(),
 }
 Path(figures_path).write_text(json.dumps(said) + "\n")

@@ -16,10 +16,11 @@ from streamscope.analysis.explain.fixes import Fix
 from streamscope.analysis.explain.places import innermost_ranges
 from streamscope.analysis.explain.result import Finding
 from streamscope.analysis.explain.suspects import groups
+from streamscope.analysis.job.collectives import communicates_on_host
 from streamscope.analysis.replay.changes.scale_host import ScaleHost
 from streamscope.analysis.replay.request import Request
 from streamscope.errors import StreamscopeError
-from streamscope.trace.arrays import ints, labels, times
+from streamscope.trace.arrays import ints, is_text, labels, times
 from streamscope.trace.intervals import covering, inside, inside_by_group, union, union_by_group
 from streamscope.trace.library_frames import does_a_job, function_name, is_users
 from streamscope.trace.sites import Frame
@@ -27,7 +28,7 @@ from streamscope.trace.tables import NONE, Ints
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Stacks = list[tuple[list[Frame], int, int]]  # outermost frame first; time in the gaps; time in all
-_MOST_FINDINGS = 3
+_MOST_FINDINGS, _MOST_NAMED = 3, 8
 _MOST = 2 / 3
 _NEARLY_ALL = 0.9
 _WORTH_NAMING = 0.1
@@ -45,13 +46,16 @@ class _Name:
     evidence: str = ""
     waits: bool = False  # for a lock, a queue or a worker
 
+    @property
+    def is_known(self) -> bool:
+        return bool(self.site or self.range or self.library_function)
+
 
 def host_fixes(context: Context) -> tuple[list[Fix], str | None]:
     """The findings, and where the longest gap is that has no name and no sign that it could be moved."""
     gaps, fixes, nameless = context.model.gaps, dict[tuple[str, ...], Fix](), None
-    for rows in _starving(context)[:_MOST_FINDINGS]:
-        name = _name(context, rows)
-        if name.site or name.range or name.library_function or gaps.handles_data[rows].mean() > 1 / 2:
+    for rows, name in _suspects(context)[:_MOST_FINDINGS]:
+        if name.is_known or gaps.handles_data[rows].mean() > 1 / 2:
             if fix := _fix(context, rows, name):
                 fixes.setdefault(fix.finding.whatif, fix)
         elif nameless is None:
@@ -63,6 +67,25 @@ def host_fixes(context: Context) -> tuple[list[Fix], str | None]:
                 f"`whatif {shlex.join(halving)}` halves it."
             )
     return list(fixes.values()), nameless
+
+
+def _suspects(context: Context) -> list[tuple[Ints, _Name]]:
+    """Leaves out nameless gaps whose time is mostly that of known code.
+
+    Autograd's thread rests while the loader runs, and a flag that names only a CUDA call can match both.
+    """
+    found = [(rows, _name(context, rows)) for rows in _starving(context)[:_MOST_NAMED]]
+    if not (known := [rows for rows, name in found if name.is_known]):
+        return found
+    spans = context.model.gaps.spans
+    covered = inside(union(spans.at(np.concatenate(known))), spans)
+
+    def is_its_own(rows: Ints, name: _Name) -> bool:
+        scaling = _scaling(context, rows, name)
+        scaled = np.flatnonzero(scaling[1].of_gaps) if scaling else rows
+        return all(covered[one].sum() < _MOST * spans.at(one).length for one in (rows, scaled))
+
+    return [(rows, name) for rows, name in found if name.is_known or is_its_own(rows, name)]
 
 
 def _starving(context: Context) -> list[Ints]:
@@ -104,6 +127,9 @@ def _fix(context: Context, rows: Ints, name: _Name) -> Fix | None:
     )
     typical = int(calls[np.argsort(lengths, kind="stable")[len(calls) // 2]])
     feeds = gaps.handles_data[rows].mean() > 1 / 2 and context.uploads[calls].mean() > 1 / 2
+    feeds &= not (
+        communicates_on_host(context.trace) & is_text(context.trace.ranges, "name", name.range or "")
+    ).any()
     finding = Finding(
         kind="host",
         api=context.api_names[context.api[typical]],

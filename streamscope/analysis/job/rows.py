@@ -53,7 +53,7 @@ class RankRow(Struct, frozen=True):
 
 class RankRun(NamedTuple):
     collectives: Collectives
-    since: int  # from its first call or GPU work to the end of its last
+    since: int  # from its first call, range or GPU work to the end of its last
     until: int
 
 
@@ -111,8 +111,9 @@ def _measure(trace: Trace, within: str | None) -> dict[int, _Measured]:
     figures = _totals(trace, within, of_work, of_range, of_call, size)
     figures |= communication(trace, of_work, of_range, size)
     collectives = collectives_by_rank(trace, of_work, of_range, size)
-    events = Intervals(*map(np.append, times(trace.work), times(trace.calls)))
-    since, until = _extent(np.append(of_work, of_call), events, size)
+    events = zip(*map(times, (trace.work, trace.calls, trace.ranges)), strict=True)
+    of_event = np.concatenate([of_work, of_call, of_range])
+    since, until = _extent(of_event, Intervals(*map(np.concatenate, events)), size)
     wanted = count(of_range, is_text(trace.ranges, "name", within), size) > 0 if within is not None else None
     return {
         rank: _Measured(
