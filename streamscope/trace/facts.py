@@ -52,6 +52,21 @@ class Burst(Struct, frozen=True, kw_only=True):
     start_ns: _Int64  # since the job's start
 
 
+_Cost = Annotated[int, Meta(ge=0, le=10**9)]
+
+
+class TracerCost(Struct, frozen=True, kw_only=True):
+    """What tracing added to each call of a trial program on the recording machine, stacks aside."""
+
+    launch_ns: _Cost
+    copy_ns: _Cost  # or a memset
+    order_ns: _Cost  # a sync, a query, or an event's record or wait
+    other_ns: _Cost
+    graph_node_ns: _Cost  # for each operation of a graph that is launched
+    gpu_ns: _Cost  # on the GPU, between two kernels that are queued in a stream
+    launch_lasted_ns: _Cost  # under the tracer, which tells how quick the host was then
+
+
 class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str = "streamscope"  # the tool that observed the run
     # "full" sees GPU work; "light" sees ranges and counters; "counters" sees counters; "timings" has
@@ -70,6 +85,7 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     labels: dict[str, str | _Int64 | float | bool] = {}  # such as rank, sessions, predicted
     metrics: tuple[OwnMetric, ...] = ()
     launch_stacks: LaunchStacks | None = None  # under "budgeted", a launch may lack its site
+    tracer_cost: TracerCost | None = None
     burst: Burst | None = None
     untimed: _Int64 = 0  # GPU records left out for lack of valid times
     complete: bool = True

@@ -232,7 +232,7 @@ def _by_gain(
     most_ranged = most_trials(context) // 2
     findings = [gains.finding(fix, ranged=rank < most_ranged) for rank, fix in enumerate(chosen)]
     harmless = [gains.finding(fix, ranged=False) for fix in ranking.harmless]
-    overlap = communication.finding(gains.replayed_ns, found.steps.count if found.steps else 1)
+    overlap = communication.finding(gains.whole_ns, found.steps.count if found.steps else 1)
     findings += filter(None, [overlap])
     together = None
     if chosen:
@@ -244,10 +244,10 @@ def _by_gain(
             _joint_flags(context, ranking.findings, others),
             tuple(request.without_rows() for request in requests),
         )
-    busy_ns = round(gains.replayed_ns * busiest_ns(context, found.path) / max(model.baseline.time_ns, 1))
+    busy_ns = round(gains.whole_ns * busiest_ns(context, found.path) / max(model.baseline.time_ns, 1))
     most_ns = max([together.gain_ns if together else 0, *(one.gain_high_ns or 0 for one in findings)])
     waits_gain_ns = model.baseline.time_ns - ranking.fixed.time_ns + ranking.rest_gain_ns
-    overlap_ns = ((overlap and overlap.gain_ns) or 0) * model.baseline.time_ns // max(gains.replayed_ns, 1)
+    overlap_ns = ((overlap and overlap.gain_ns) or 0) * model.baseline.time_ns // max(gains.whole_ns, 1)
     by_bound: dict[Bound, int] = {"wait": waits_gain_ns, "communication": overlap_ns}
     if not communication.unseen:  # waits for collectives that are not in the trace look like host code
         by_bound["host"] = max((fix.gain_ns for fix in on_host), default=0)
@@ -255,11 +255,12 @@ def _by_gain(
     found = replace(
         found,
         replayed_ns=gains.replayed_ns,
+        untraced_ns=gains.untraced_ns,
         bound=bound_of(context, found.critical_path or {}, by_bound),
-        best_ns=min(busy_ns, gains.replayed_ns - most_ns),
+        best_ns=min(busy_ns, gains.whole_ns - most_ns),
         critical_kernels=critical_kernels(context, found.path),
         remarks=tuple(text for text in (host_gap, graph) if isinstance(text, str)),
-        findings=in_order(findings, gains.replayed_ns),
+        findings=in_order(findings, gains.whole_ns),
         harmless=tuple(sorted(harmless, key=lambda finding: -finding.blocked_ns)),
         together=together,
         rest_gain_ns=ranking.rest_gain_ns,

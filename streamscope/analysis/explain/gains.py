@@ -29,7 +29,9 @@ class Gains:
         self._own, self._models, self._within = own, models, within
         self._neighbours_share = neighbours_share(own) or 0
         timed = [own] if within == STEADY else models  # a time of steps goes with their number
-        self.replayed_ns = typical_ns((model.baseline.time_ns for model in timed), within)
+        self.replayed_ns = typical_ns((model.as_recorded.time_ns for model in timed), within)
+        self.whole_ns = typical_ns((model.baseline.time_ns for model in timed), within)
+        self.untraced_ns = self.whole_ns if own.knows_tracer else None
 
     def _shares(self, requests: Sequence[Request], own_ns: int) -> list[float]:
         def gain_ns(model: Model) -> int:
@@ -40,7 +42,7 @@ class Gains:
         return [gain_ns(model) / max(model.baseline.time_ns, 1) for model in self._models]
 
     def of(self, requests: Sequence[Request], own_ns: int) -> int:
-        return round(self.replayed_ns * median(self._shares(requests, own_ns)))
+        return round(self.whole_ns * median(self._shares(requests, own_ns)))
 
     @cached_property
     def _quick_ns(self) -> int:
@@ -56,7 +58,7 @@ class Gains:
         predicted = partial(predicted_run, model.trace, self._within, fix.changes)
         found = replace(
             fix.finding,
-            gain_ns=round(gain * self.replayed_ns),
+            gain_ns=round(gain * self.whole_ns),
             request=fix.request.without_rows(),
             predicted_run=predicted,
         )
@@ -73,5 +75,5 @@ class Gains:
         low, high = min(ends) - margin, min(max(ends) + margin, 1)
         low = max(low, min(0, *ends))
         return replace(
-            found, gain_low_ns=round(low * self.replayed_ns), gain_high_ns=round(high * self.replayed_ns)
+            found, gain_low_ns=round(low * self.whole_ns), gain_high_ns=round(high * self.whole_ns)
         )

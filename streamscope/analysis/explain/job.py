@@ -157,7 +157,7 @@ def _within_reach(found: Diagnosis, others: Sequence[RankRow], waiting: Waiting,
 
     A loader that takes 30 ms here gains only 20 ms if the next rank waits just 20 ms and has no such cost.
     """
-    whole, together = found.replayed_ns or 0, found.together
+    whole, together = found.whole_ns, found.together
     if together is None:
         return found
     replayed = [one for one in found.findings if one.request]
@@ -188,14 +188,14 @@ def _spare(row: RankRow) -> float:
 
 def _best_ns(found: Diagnosis, rows: Sequence[RankRow]) -> int | None:
     """No rank can take less time than its kernels do."""
-    if found.best_ns is None or found.replayed_ns is None:
+    if found.best_ns is None:
         return None
     busiest = max((row.compute_ns or 0) / (row.total_ns or 1) for row in rows)
     gains = [
         found.together.gain_ns if found.together else 0,
         *(one.gain_high_ns or 0 for one in found.findings),
     ]
-    return min(max(found.best_ns, round(busiest * found.replayed_ns)), found.replayed_ns - max(gains))
+    return min(max(found.best_ns, round(busiest * found.whole_ns)), found.whole_ns - max(gains))
 
 
 def _limited(finding: Finding, most_ns: int, rank: int) -> Finding:

@@ -120,6 +120,7 @@ class Diagnosis:
     sharing: tuple[Sharing, ...] = ()  # of each GPU on which processes took turns
     measured_ns: int
     replayed_ns: int | None = None
+    untraced_ns: int | None = None  # where the tracer's cost is known. Gains and paths are then without it.
     no_prediction: str | None  # why the model does not apply; replayed times and gains are then None
     bound: Bound | None = None
     best_ns: int | None = None  # with the GPU's work as it is, and nothing in its way
@@ -143,3 +144,8 @@ class Diagnosis:
     # the call or work that the piece leads to, or NONE.
     path: pd.DataFrame = field(repr=False)
     waits: pd.DataFrame = field(repr=False)  # call, work: each call that blocked, and what released it
+
+    @property
+    def whole_ns(self) -> int:
+        """The time that gains are a part of, or 0 if none is predicted."""
+        return self.untraced_ns or self.replayed_ns or 0

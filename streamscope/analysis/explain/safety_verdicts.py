@@ -57,9 +57,7 @@ def with_verdicts(
             (model, np.concatenate([NO_ROWS, *(syncs[key].calls for key in keys if key in syncs)]))
             for model, syncs in runs
         )
-        return found.replayed_ns - round(
-            median(m.replay([Remove(calls=rows)]).time_ns for m, rows in changes)
-        )
+        return found.whole_ns - round(median(m.replay([Remove(calls=rows)]).time_ns for m, rows in changes))
 
     calls = {key: own_syncs[key].calls if key in own_syncs else NO_ROWS for key in everywhere}
     verdicts = {key: _verdict(one.frame, checked[key], safety) for key, one in everywhere.items()}

@@ -46,6 +46,7 @@ def with_gains(
     return replace(
         found,
         replayed_ns=gains.replayed_ns,
+        untraced_ns=gains.untraced_ns,
         findings=tuple(gains.finding(fix, ranged=True) for fix in worthwhile),
         harmless=tuple(gains.finding(fix, ranged=False) for fix in harmless),
         together=together,

@@ -193,7 +193,8 @@ def _with_dispatch(context: Context, calls: Ints) -> Intervals:
     """The calls' replayed times, each from where the dispatch that leads to it begins."""
     gaps, (start, end) = context.model.gaps, context.model.baseline.calls
     start, dispatch = start.copy(), ~gaps.is_host_code
-    start[gaps.calls[dispatch]] -= (gaps.spans.end - gaps.spans.start)[dispatch]
+    began = np.maximum(start[gaps.calls] - (gaps.spans.end - gaps.spans.start), take(end, gaps.previous))
+    start[gaps.calls[dispatch]] = np.minimum(began, start[gaps.calls])[dispatch]
     return Intervals(start, end).at(calls)
 
 

@@ -12,6 +12,7 @@ from streamscope.analysis.replay.hardware import UNLIMITED, Estimate
 from streamscope.analysis.replay.latencies import Latencies
 from streamscope.analysis.replay.program import Program
 from streamscope.analysis.replay.schedule import NO_SLICING, Load
+from streamscope.analysis.replay.tracer import tracer_time
 from streamscope.trace.arrays import ints
 from streamscope.trace.intervals import Flags, Intervals, union
 from streamscope.trace.tables import NONE, Floats, Ints
@@ -52,6 +53,10 @@ class Unchanged:
         if estimate not in self._estimates:
             self._estimates[estimate] = self._base_latency(estimate), self.latencies.hardware.load(estimate)
         return self._estimates[estimate]
+
+    @cached_property
+    def tracer_time(self) -> tuple[Ints, Ints]:
+        return tracer_time(self._graph, self.program, self.latencies.latency)
 
     @cached_property
     def gap_before(self) -> Ints:
@@ -167,9 +172,10 @@ class Draft:
         if len(self.slicing.process):
             self.slicing = self.slicing._replace(process=np.where(gone, NONE, self.slicing.process))
 
-    def without_stack_walks(self) -> None:
-        walks, costs = np.maximum(ints(self.program.trace.calls, "tracer_ns"), 0), self._base.own_cost
-        self.latency[costs] = np.maximum(self.latency[costs] - walks, 0)
+    def without_tracer(self) -> None:
+        rows, time = self._base.tracer_time
+        latency = self.latency[rows]
+        self.latency[rows] = np.where(latency == DROPPED, DROPPED, np.maximum(latency - time, 0))
 
     def finish(self, gain_ns: int) -> Graph:
         """`gain_ns`, the likely gain, bounds how far the other estimates change the host's speed."""

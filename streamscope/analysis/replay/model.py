@@ -54,6 +54,7 @@ class Model:
         self.in_scope = self._scope.calls
         self.windows = self._scope.windows(times(trace.ranges), times(trace.work), times(trace.calls))
         self.measured_ns = self.windows.length
+        self.knows_tracer = trace.facts.tracer_cost is not None
         self.program = program = Program(trace)
         self.is_sliced = not keep_turns and processes_take_turns(trace) and not obstacle(trace)
         turns = RecordedTurns(program) if self.is_sliced else None
@@ -82,18 +83,18 @@ class Model:
         changes: Iterable[Applicable],
         estimate: Estimate = Estimate.LIKELY,
         *,
-        untraced: bool = False,
+        untraced: bool | None = None,
         gain_ns: int = 0,
         host_time: float = 1,
     ) -> Replay:
-        """`untraced` takes the collector's stack walks out of the calls. `gain_ns` is the likely gain.
+        """`untraced` takes out what is known of the tracer's time, by default if all of it is.
 
-        `host_time` multiplies all the host's own time.
+        `gain_ns` is the likely gain, and `host_time` multiplies all the host's own time.
         """
         draft = Draft(self._unchanged, estimate, lambda: self._boundary_waits)
         draft.slicing = self._slicing
-        if untraced:
-            draft.without_stack_walks()
+        if self.knows_tracer if untraced is None else untraced:
+            draft.without_tracer()
         if host_time != 1:
             draft.scale_all_host_time(host_time)
         for change in changes:
@@ -138,7 +139,12 @@ class Model:
 
     @cached_property
     def baseline(self) -> Replay:
+        """What gains are measured from."""
         return self.replay(())
+
+    @cached_property
+    def as_recorded(self) -> Replay:
+        return self.replay((), untraced=False) if self.knows_tracer else self.baseline
 
     @cached_property
     def unseen_share(self) -> float:

@@ -35,6 +35,7 @@ class Prediction:
     runs: int
     measured_ns: int
     replayed_ns: int | None
+    untraced_ns: int | None  # where the tracer's cost is known. The times below are then without it too.
     predicted_ns: int | None
     low_ns: int | None
     high_ns: int | None
@@ -57,6 +58,7 @@ class Prediction:
 
 class _Times(NamedTuple):
     replayed_ns: int | None = None
+    untraced_ns: int | None = None
     predicted_ns: int | None = None
     low_ns: int | None = None
     high_ns: int | None = None
@@ -85,11 +87,8 @@ def predict(recording: Recording, within: str | None, request: Request) -> Predi
             Notice(f"nothing is predicted, since {reason}", "measure the change with `try` or `sweep`")
         )
     medians = _Times() if reason else _medians(times, within)
-    if (
-        medians.replayed_ns
-        and medians.predicted_ns
-        and _backfires(request.changes, medians.replayed_ns, medians.predicted_ns)
-    ):
+    before, after = medians.untraced_ns or medians.replayed_ns or 0, medians.predicted_ns or 0
+    if _backfires(request.changes, before, after):
         notes.append(
             Notice(
                 "the change only takes time away, yet comes out slower: other work now gets the GPU or a "
@@ -97,7 +96,7 @@ def predict(recording: Recording, within: str | None, request: Request) -> Predi
                 "that turns on close timing, so measure it",
             )
         )
-    gain = None if reason else (medians.replayed_ns or 0) - (medians.predicted_ns or 0)
+    gain = None if reason else before - after
     return Prediction(
         label, within, len(measured), typical_ns(measured, within), *medians, gain, reason, notes, traces
     )
@@ -136,16 +135,20 @@ def _times(model: Model, changes: Sequence[Change]) -> _Times:
     ]
     if _backfires(changes, replayed, predicted):
         ends.append(replayed)
-    margin = abs(replayed - model.measured_ns) + int(min(_DRIFT * predicted, abs(replayed - predicted)))
+    error = abs(model.as_recorded.time_ns - model.measured_ns)
+    margin = error + int(min(_DRIFT * predicted, abs(replayed - predicted)))
     margin += int((neighbours_share(model) or 0) * predicted)
+    low, high = max(min(ends) - margin, 0), max(ends) + margin
+    if model.knows_tracer:
+        return _Times(model.as_recorded.time_ns, replayed, predicted, low, high, 0)
     tracer = None
     if (model.trace.calls["tracer_ns"] > 0).any():
         before, after = (model.replay(one, untraced=True).time_ns for one in ((), changes))
         tracer = max(0, (replayed - predicted) - (before - after))
-    return _Times(replayed, predicted, max(min(ends) - margin, 0), max(ends) + margin, tracer)
+    return _Times(replayed, None, predicted, low, high, tracer)
 
 
 def predicted_run(run: Trace, within: str | None, changes: Sequence[Change]) -> Trace:
-    """Builds the model anew, so that a prediction does not keep every run's graph alive."""
+    """As it would be recorded. The model is built anew, so that a prediction keeps no run's graph alive."""
     model = Model(run, within)
-    return predicted_trace(model, model.replay(changes))
+    return predicted_trace(model, model.replay(changes, untraced=False))

@@ -27,6 +27,6 @@ def model_warnings(model: Model) -> list[Notice]:
                 "every prediction keeps that time",
             )
         )
-    if (error := abs(model.baseline.time_ns - model.measured_ns) / measured) > _TRUSTED_REPLAY_ERROR:
+    if (error := abs(model.as_recorded.time_ns - model.measured_ns) / measured) > _TRUSTED_REPLAY_ERROR:
         found.append(Notice(f"with nothing changed the model is off by {error:.1%}, so trust it less here"))
     return found

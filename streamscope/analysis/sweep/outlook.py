@@ -63,7 +63,7 @@ def outlook(traced: Trace, total: float, engines: Mapping[str, float], sync: str
 
     def predicted(change: Change) -> Predicted:
         changes: list[Applicable] = [*Request((change,)).resolve(model)[0], steady]
-        rates = {one: total * steady.speed_up(model.replay(changes, one)) for one in Estimate}
+        rates = {one: total * steady.speed_up(model.replay(changes, one, untraced=False)) for one in Estimate}
         low, high = min(rates.values()), max(rates.values())
         ends = min(low, capacity) * (1 - _DRIFT), high * (1 + _DRIFT)
         return Predicted(*(min(rate, capacity) for rate in (rates[Estimate.LIKELY], *ends)))

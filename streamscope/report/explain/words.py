@@ -53,6 +53,8 @@ def headline(found: Diagnosis) -> str:
         parts = [
             f"{counted(found.steps.count, 'steady step')} of {duration(found.measured_ns, found)} on average"
         ]
+    if found.untraced_ns is not None:
+        parts[0] += f", {duration(found.untraced_ns, found)} without the tracer"
     if found.job:
         parts.insert(0, f"one job of {len(found.job.ranks):,} ranks")
     if found.predicted:
@@ -112,7 +114,7 @@ def _bound(found: Diagnosis) -> Iterator[str]:
         )
     if not (found.bound and found.replayed_ns and found.best_ns is not None):
         return
-    what, gain_ns = "a step" if found.steps else "it", found.replayed_ns - found.best_ns
+    what, gain_ns = "a step" if found.steps else "it", found.whole_ns - found.best_ns
     best = f"{what} could at best take {duration(found.best_ns, found)} ({_percent(gain_ns, found)})"
     yield f"{_plural(_BOUNDS[found.bound], found)} the pace, and with the same GPU work {best}."
     path = found.critical_path or {}
@@ -238,12 +240,12 @@ def _place(finding: Finding) -> str:
 
 
 def _percent(gain_ns: int, found: Diagnosis) -> str:
-    share = gain_ns / (found.replayed_ns or 1)
+    share = gain_ns / (found.whole_ns or 1)
     return format_change(-100 * share, 0 if abs(share) >= 0.1 else 1)
 
 
 def change(gain_ns: int, found: Diagnosis, ranged: Finding | None = None) -> str:
-    total_ns, parts = found.replayed_ns or 0, [_percent(gain_ns, found)]
+    total_ns, parts = found.whole_ns, [_percent(gain_ns, found)]
     if ranged and ranged.gain_low_ns is not None and ranged.gain_high_ns is not None:
         parts.append(f"range {_percent(ranged.gain_low_ns, found)} to {_percent(ranged.gain_high_ns, found)}")
     return f"{duration(total_ns, found)} → {duration(total_ns - gain_ns, found)} ({', '.join(parts)})"

@@ -70,7 +70,7 @@ def explain_side(side: Side, *, whole_run: bool = False) -> Explained:
 
 
 def _card(finding: Finding, found: Diagnosis) -> Card:
-    gain, total_ns = "", found.replayed_ns
+    gain, total_ns = "", found.whole_ns
     if finding.gain_ns is not None and total_ns:
         share = finding.gain_ns / total_ns
         verb = "alone costs" if share < 0 else "saves" if finding.whatif else "saves at most"

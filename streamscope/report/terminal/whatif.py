@@ -26,12 +26,17 @@ def _rows(prediction: Prediction) -> list[tuple[str, str, str]]:
     if replayed is None or predicted is None:
         return [*rows, ("Predicted", UNKNOWN, f"{prediction.reason}; measure with `try` or `sweep`")]
     span = f"{format_duration(prediction.low_ns)} to {format_duration(prediction.high_ns)}"
-    rows += [
-        ("Replayed", format_duration(replayed), f"{_change(measured, replayed)} with nothing changed"),
-        ("Predicted", format_duration(predicted), f"{_change(replayed, predicted)}, range {span}"),
-    ]
+    rows.append(
+        ("Replayed", format_duration(replayed), f"{_change(measured, replayed)} with nothing changed")
+    )
+    if untraced := prediction.untraced_ns:
+        rows.append(
+            ("Untraced", format_duration(untraced), f"{_change(replayed, untraced)} without the tracer")
+        )
+    change = _change(untraced or replayed, predicted)
+    rows.append(("Predicted", format_duration(predicted), f"{change}, range {span}"))
     if prediction.tracer_ns:
-        note = "of the gain is our stack walks going away; CUPTI's own cost is not measured"
+        note = "of the gain is our stack walks going away; CUPTI's own cost was not measured"
         rows.append(("Tracer", format_duration(prediction.tracer_ns), note))
     return rows
 
