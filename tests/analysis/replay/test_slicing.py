@@ -98,3 +98,8 @@ def test_explain_gives_the_gains_that_whatif_does():
     assert "--one-context" in found["whatif"]["sharing"]
     assert found["gain_ns"]["sharing"] == streamscope.whatif(recording, one_context=True).gain_ns
     assert found["gain_ns"]["sync"] == streamscope.whatif(recording, remove=SYNC).gain_ns
+
+
+def test_threads_of_one_context_queue_for_its_launches():
+    found = streamscope.whatif(sessions(64, host=US, steps=12), one_context=True, scale={"step": 0})
+    assert found.predicted_ns == pytest.approx(64 * 12 * LAUNCH / 3, rel=0.15)

@@ -13,6 +13,7 @@ from streamscope.analysis.replay.obstacles import processes_take_turns
 from streamscope.analysis.replay.pace import stretches
 from streamscope.analysis.replay.schedule import NO_SLICING
 from streamscope.errors import Notice, StreamscopeError
+from streamscope.trace.arrays import device_of_work
 from streamscope.trace.tables import NONE
 
 PYTHON_LOCK = "Python's lock can hold threads far below this prediction, so prefer MPS"
@@ -44,9 +45,17 @@ class OneContext(Change):
         draft.cap(wakes, int(draft.latencies.call_ns))
         calls = np.flatnonzero(edges.cause == Cause.CALL)
         draft.scale_host(HostTime(calls, np.ones(1)), _CALL_TIME[draft.estimate])
+        _queue_for_the_lock(draft)
 
-        rows, spans = stretches(draft.graph)
-        launches = np.sort(draft.program.calls.start[draft.program.work_count > 0])
-        meanwhile = launches.searchsorted(spans.end) - launches.searchsorted(spans.start)
+
+def _queue_for_the_lock(draft: Draft) -> None:
+    """No stretch ends before its GPU's context has taken all the launches that were made during it."""
+    program, (rows, spans) = draft.program, stretches(draft.graph)
+    gpu = np.full(draft.graph.points.calls + 1, NONE)
+    gpu[program.launch] = device_of_work(program.trace)
+    gpu_of_stretch = gpu[draft.graph.points.call_of(draft.graph.edges.source[rows].astype(np.int64))]
+    for one in np.unique(gpu_of_stretch):
+        launches, own = np.sort(program.calls.start[gpu[:-1] == one]), gpu_of_stretch == one
+        meanwhile = launches.searchsorted(spans.end[own]) - launches.searchsorted(spans.start[own])
         locked_ns = meanwhile * draft.latencies.call_ns * _LOCKED_SHARE[draft.estimate]
-        draft.latency[rows] = np.maximum(draft.latency[rows], locked_ns)
+        draft.latency[rows[own]] = np.maximum(draft.latency[rows[own]], locked_ns)
