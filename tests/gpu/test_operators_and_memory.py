@@ -9,8 +9,12 @@ import pytest
 
 import streamscope
 from streamscope.analysis.memory import memory_use
-from streamscope.analysis.operators import Operators
 from tests.commands import PROGRAMS, line_of, record
+from tests.formats.kineto.test_gpu_profile import (  # noqa: F401 - they run on the `profiled` below
+    test_backward_work_goes_to_its_forward_operator_and_module,
+    test_operators_agree_with_key_averages,
+    test_the_pools_peak_agrees_with_max_memory_allocated,
+)
 
 pytestmark = pytest.mark.gpu
 
@@ -23,28 +27,6 @@ def profiled(tmp_path_factory):
     trace, figures = folder / "trace.json", folder / "figures.json"
     subprocess.run([sys.executable, PROGRAMS / "torch_profiled.py", trace, figures], check=True)
     return streamscope.load(trace).runs[0], json.loads(figures.read_text())
-
-
-def test_operators_agree_with_key_averages(profiled):
-    trace, said = profiled
-    found = Operators(trace).by_name
-    assert said["operators"]["aten::addmm"]["gpu_ns"] > 0
-    for name, figures in said["operators"].items():
-        ours = {key: getattr(found[name], key) for key in figures}
-        assert ours == pytest.approx(figures, rel=0.01), name
-
-
-def test_backward_work_goes_to_its_modules(profiled):
-    found = Operators(profiled[0])
-    layers = found.by_module["Linear_0"].backward_gpu_ns + found.by_module["Linear_1"].backward_gpu_ns
-    assert layers == found.by_name["aten::linear"].backward_gpu_ns >= found.by_name["aten::mm"].gpu_ns > 0
-
-
-def test_the_pools_peak_agrees_with_max_memory_allocated(profiled):
-    trace, said = profiled
-    (use,) = memory_use(trace).values()
-    assert (use.source, use.lower_bound) == ("pool", False)
-    assert (use.peak_bytes, use.reserved_bytes) == (said["peak_bytes"], said["reserved_bytes"])
 
 
 def test_the_drivers_peak_agrees_with_the_source(build, tmp_path):
