@@ -1,5 +1,6 @@
 """The `streamscope` command. Command modules import what is heavy only when they run."""
 
+import atexit
 import errno
 import gc
 import io
@@ -58,6 +59,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # or Python takes all that a command has read apart, object by object
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
