@@ -43,6 +43,10 @@ sweep() {
     streamscope workload transcode --variant sync --duration 600
 }
 
+sharing() {
+  python3 "$here/../benchmarks/sharing.py" sharing
+}
+
 bert() {
   streamscope record --force -o pytorch-bert.json.gz -- python3 "$here/../examples/bert_scoring.py"
 }
@@ -54,5 +58,5 @@ checked() {
   streamscope check --force -o thrust-sync.check.json -- "$cases" thrust_sync before
 }
 
-(($#)) || set -- tracking nosync thrust transcode sweep bert checked
+(($#)) || set -- tracking nosync thrust transcode sweep sharing bert checked
 for part; do "$part"; done

@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
 
 import streamscope
+from streamscope.analysis.sharing.figures import sharing_of
 from streamscope.errors import StreamscopeError
 from streamscope.trace.model import Recording
+from tests.analysis.test_sharing import random_programs, take_turns, traced
 from tests.builders import TraceBuilder
 
 US = 1000
@@ -103,3 +106,15 @@ def test_explain_gives_the_gains_that_whatif_does():
 def test_threads_of_one_context_queue_for_its_launches():
     found = streamscope.whatif(sessions(64, host=US, steps=12), one_context=True, scale={"step": 0})
     assert found.predicted_ns == pytest.approx(64 * 12 * LAUNCH / 3, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_any_shared_gpu_is_replayed_with_one_process_at_a_time(seed):
+    operations = random_programs(np.random.default_rng(seed))
+    take_turns(operations)
+    recording = Recording((traced(operations),), "random")
+    (sharing,) = sharing_of(streamscope.whatif(recording, scale={"work": 2}).recording.runs[0])
+    assert sharing.overlapped_ns == 0
+    together = streamscope.whatif(recording, one_context=True)
+    assert together.low_ns <= together.predicted_ns <= together.high_ns
+    streamscope.explain(recording)
