@@ -12,6 +12,7 @@ from streamscope.cli.output import force_option, json_option, show, tell, warn
 @click.option("--strict", is_flag=True, help="Fail on pageable memory too.")
 @click.option("--suppressions", type=PATH, help="A file of hazards to leave out.")
 @click.option("--hide", multiple=True, metavar="REGEX", help="Skip matching frames when naming a call site.")
+@click.option("--no-footprints", is_flag=True, help="Run at full speed, and find no races.")
 @json_option
 @force_option
 @program_argument
@@ -20,11 +21,12 @@ def command(
     strict: bool,
     suppressions: Path | None,
     hide: tuple[str, ...],
+    no_footprints: bool,
     as_json: bool,
     force: bool,
     program: tuple[str, ...],
 ) -> None:
-    """Find host buffers used mid-copy, and the syncs that guard them."""
+    """Find races between streams, and the syncs that can go."""
     import msgspec
 
     from streamscope.analysis.selection import Selection
@@ -37,17 +39,22 @@ def command(
     rules = read_suppressions(suppressions) if suppressions else []
     inputs = [*named_in(program), *filter(None, [suppressions])]
     saved = output and Output.checked(output, overwrite=force, inputs=inputs, kind=CHECK)
-    safety = run_check(program, rules, Selection(hide=hide).hide, sys.stderr.fileno() if as_json else None)
+    stdout = sys.stderr.fileno() if as_json else None
+    safety = run_check(program, rules, Selection(hide=hide).hide, stdout, not no_footprints)
+    shown = msgspec.structs.replace(safety, work=())
 
     def write(path: Path) -> None:
         with atomic_write(path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(json_form(safety))) + b"\n")
+            # The list of work is long and for no reader, so it gets one line.
+            text = msgspec.json.format(msgspec.json.encode(json_form(shown)))
+            head, _, tail = text.rpartition(b"[]")
+            file.write(head + msgspec.json.encode(safety.work) + tail + b"\n")
 
     try:
         if saved:
             saved.save_somewhere(write)
     finally:
-        show(safety, as_json, print_safety)
+        show(shown, as_json, print_safety)
     if saved:
         warn(saved.notes)
         tell(f"wrote {saved.path}")

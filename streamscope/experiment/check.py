@@ -6,12 +6,13 @@ from pathlib import Path
 
 from streamscope.analysis.check.hazards import Suppression, find_hazards, parse_suppressions
 from streamscope.analysis.check.needed_syncs import judge_syncs
-from streamscope.analysis.check.safety import Safety
+from streamscope.analysis.check.safety import BLIND_SPOTS, BLIND_SPOTS_WITHOUT_FOOTPRINTS, Safety
 from streamscope.errors import Notice, StreamscopeError
 from streamscope.files import unreadable
 from streamscope.formats.text import decode
 from streamscope.recording.observer import observe, why_nothing_was_seen
 from streamscope.recording.process import Launcher
+from streamscope.recording.sanitizer import PATH_VARIABLE, find_sanitizer
 from streamscope.recording.settings import Settings
 from streamscope.recording.spool.check import buffer_log
 from streamscope.recording.spool.records import Note
@@ -20,6 +21,7 @@ from streamscope.trace.buffer_log import BufferLog
 from streamscope.trace.privacy import Masker
 
 _MOST_SITES_NAMED = 3
+_STARTED_CUDA = (Note.CUPTI, Note.CUPTI_FAILURE, Note.FOOTPRINTS)
 
 
 def read_suppressions(path: Path) -> list[Suppression]:
@@ -30,30 +32,53 @@ def read_suppressions(path: Path) -> list[Suppression]:
 
 
 def run_check(
-    command: Sequence[str], suppressions: Sequence[Suppression], hide: Sequence[str], stdout: int | None
+    command: Sequence[str],
+    suppressions: Sequence[Suppression],
+    hide: Sequence[str],
+    stdout: int | None,
+    footprints: bool = True,
 ) -> Safety:
+    sanitizer, warnings = "", []
+    try:
+        sanitizer = str(find_sanitizer()) if footprints else ""
+    except StreamscopeError as error:
+        warnings.append(error.notice.at("no race was looked for, and syncs were judged by order alone"))
     # Preloaded, since the driver would load it too late to stand in for free().
-    settings = Settings(injected="checker", preloaded=True, sampled=False)
+    settings = Settings(
+        injected="checker", preloaded=True, sampled=False, extra_variables={PATH_VARIABLE: sanitizer}
+    )
     with Launcher() as launcher:
         seen = observe(command, settings, launcher, stdout)
-    spools = [spool for spool in seen.spools if spool.noted(Note.CUPTI) or spool.noted(Note.CUPTI_FAILURE)]
+    spools = [spool for spool in seen.spools if any(map(spool.noted, _STARTED_CUDA))]
     if all(spool.noted(Note.CUPTI_FAILURE) for spool in spools):
         reason = why_nothing_was_seen(seen) or Notice("it never started CUDA", "check that it uses the GPU")
         raise StreamscopeError(reason).at(f"{command[0]}: nothing was checked")
     symboliser = Symboliser()
-    return judge(
-        [buffer_log(spool, symboliser, hide) for spool in spools], suppressions, seen.exit_status or 0
-    )
+    logs = [buffer_log(spool, symboliser, hide) for spool in spools]
+    return judge(logs, suppressions, seen.exit_status or 0, warnings)
 
 
 def judge(
-    logs: Sequence[BufferLog], suppressions: Sequence[Suppression] = (), exit_status: int = 0
+    logs: Sequence[BufferLog],
+    suppressions: Sequence[Suppression] = (),
+    exit_status: int = 0,
+    warnings: Sequence[Notice] = (),
 ) -> Safety:
-    hazards, suppressed, unused = find_hazards((o for log in logs for o in log.outcomes), suppressions)
+    hazards, suppressed, unused = find_hazards(logs, suppressions)
+    footprints = all(log.has_footprints for log in logs)
     gaps = [gap for log in logs for gap in log.gaps]
     if exit_status:
-        gaps.append(Notice(f"the command ended with status {exit_status}, so some of it may not have run"))
-    warnings = [*gaps, *_unwatched(logs), *(text for log in logs for text in log.warnings), *unused]
+        remedy = "if it runs well alone, try --no-footprints" if footprints else ""
+        gaps.append(
+            Notice(f"the command ended with status {exit_status}, so some of it may not have run", remedy)
+        )
+    warnings = [
+        *gaps,
+        *warnings,
+        *_unwatched(logs),
+        *(text for log in logs for text in log.warnings),
+        *unused,
+    ]
     return Safety(
         hazards=tuple(hazards),
         suppressed=suppressed,
@@ -61,6 +86,9 @@ def judge(
         processes=len(logs),
         exit_status=exit_status,
         complete=not gaps,
+        footprints=footprints,
+        cannot_see=BLIND_SPOTS if footprints else BLIND_SPOTS_WITHOUT_FOOTPRINTS,
+        work=tuple(log.work for log in logs if log.work),
         warnings=tuple(dict.fromkeys(text.masked(Masker().text) for text in warnings)),
     )
 
@@ -74,6 +102,6 @@ def _unwatched(logs: Sequence[BufferLog]) -> list[Notice]:
     more = " and elsewhere" if len(sites) > _MOST_SITES_NAMED else ""
     warning = Notice(
         f"early use of the buffers of {sites.total():,} copies at {named}{more} is unknown: they are small "
-        "pageable destinations, share a busy page, or were handed to a host function"
+        "pageable destinations that no watchpoint could cover, share a busy page, or were handed to a host function"
     )
     return [warning] if sites else []

@@ -31,14 +31,7 @@ def driver_cuda_version() -> tuple[int, int]:
 
 
 def find_cupti() -> Path:
-    driver_major, driver_minor = driver_cuda_version()
-    if driver_major < OLDEST_DRIVER_MAJOR:
-        raise StreamscopeError(
-            f"the driver serves CUDA {driver_major}.{driver_minor}, and tracing needs 12 or newer",
-            "upgrade the driver, or use --light",
-        )
-    folders = list(_folders())
-    majors = _suitable_majors(driver_major)
+    folders, majors = list(_folders()), suitable_majors()
     for major in majors:
         for folder in folders:
             if os.path.isfile(path := folder / f"libcupti.so.{major}"):  # noqa: PTH113 (never raises)
@@ -50,8 +43,14 @@ def find_cupti() -> Path:
     )
 
 
-def _suitable_majors(driver_major: int) -> list[int]:
+def suitable_majors() -> list[int]:
     """The best first. An older CUPTI runs on a newer driver, but not the other way round."""
+    driver_major, driver_minor = driver_cuda_version()
+    if driver_major < OLDEST_DRIVER_MAJOR:
+        raise StreamscopeError(
+            f"the driver serves CUDA {driver_major}.{driver_minor}, and tracing needs 12 or newer",
+            "upgrade the driver, or use --light",
+        )
     if driver_major < 13:
         return [12]
     too_old = [capability < _OLDEST_GPU_OF_CUPTI_13 for capability in compute_capabilities()]
@@ -63,12 +62,17 @@ def _suitable_majors(driver_major: int) -> list[int]:
 def _folders() -> Iterator[Path]:
     yield from (Path(entry, folder) for entry in sys.path for folder in _WHEEL_FOLDERS)
     yield from (Path(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry)
-    nvcc = shutil.which("nvcc")
-    toolkits = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")]
-    toolkits += [nvcc and str(Path(nvcc).resolve().parent.parent), "/usr/local/cuda", "/opt/cuda", "/usr"]
-    for toolkit in filter(None, toolkits):
+    for toolkit in toolkits():
         for pattern in _TOOLKIT_FOLDERS:
-            yield from Path(toolkit).glob(pattern)
+            yield from toolkit.glob(pattern)
+
+
+def toolkits() -> list[Path]:
+    """The folders in which a CUDA toolkit may lie."""
+    nvcc = shutil.which("nvcc")
+    folders = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")]
+    folders += [nvcc and str(Path(nvcc).resolve().parent.parent), "/usr/local/cuda", "/opt/cuda", "/usr"]
+    return [Path(folder) for folder in folders if folder]
 
 
 def version_name(version: int) -> str:

@@ -200,14 +200,17 @@ def _shown(stack: list[Frame], hide: list[re.Pattern[str]]) -> Frame:
 
 def outside_cuda(stack: list[Frame]) -> list[Frame]:
     last = max((depth for depth, frame in enumerate(stack) if _is_cuda(frame)), default=-1)
-    outside = []
+    outside, stub = [], ""
     for depth, frame in enumerate(stack):
         # A static runtime has nameless frames, and nvcc gives each kernel a host function of its name.
         nameless = depth < last and not frame.function and not frame.file
-        callee = stack[depth - 1].function if depth else ""
-        wrapper = "device_stub_" in callee and bare_name(frame.function).rpartition("::")[2] in callee
-        if not (_is_cuda(frame) or nameless or (wrapper and frame.function)):
+        if _is_cuda(frame) or nameless:
+            stub = frame.function if "device_stub_" in frame.function else stub
+            continue
+        name = bare_name(frame.function).rpartition("::")[2] if stub else ""
+        if not (name and re.search(rf"({len(name)}|stub_){re.escape(name)}", stub)):
             outside.append(frame)
+        stub = ""
     return outside
 
 

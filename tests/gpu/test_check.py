@@ -14,8 +14,8 @@ HARMLESS = (
 )
 
 
-def check(*command, status=0):
-    return json.loads(run("check", "--json", "--", *command, status=status).stdout)
+def check(*command, status=0, options=()):
+    return json.loads(run("check", "--json", *options, "--", *command, status=status).stdout)
 
 
 def site(text, program="cases.cu"):
@@ -34,12 +34,14 @@ def site(text, program="cases.cu"):
 def test_planted_hazards_are_found_every_time_and_their_fixes_never(
     build, case, seed, kind, severity, copy, access
 ):
-    for _ in range(REPEATS):
-        (hazard,) = check(build("cases"), case, "before", seed, 0, status=int(severity == "error"))["hazards"]
-        assert (hazard["kind"], hazard["severity"], hazard["copy_site"]) == (kind, severity, site(copy))
-        assert hazard["count"] >= 19
-        assert access is None or hazard["access_site"] == site(access)
-        assert check(build("cases"), case, "after", seed, 0)["hazards"] == []
+    def repeated(form):
+        return "sh", "-ec", f"for _ in $(seq {REPEATS}); do {build('cases')} {case} {form} {seed} 0; done"
+
+    (hazard,) = check(*repeated("before"), status=int(severity == "error"))["hazards"]
+    assert (hazard["kind"], hazard["severity"], hazard["copy_site"]) == (kind, severity, site(copy))
+    assert hazard["count"] >= 19 * REPEATS  # of 20 copies in each run
+    assert access is None or hazard["access_site"] == site(access)
+    assert check(*repeated("after"))["hazards"] == []
 
 
 def test_thrusts_sync_protects_the_vector_in_one_case_and_nothing_in_the_other(build):
@@ -116,15 +118,20 @@ def judged(result, mark, program):
     ],
 )
 def test_a_sync_is_removable_only_if_the_program_is_right_without_it(build, case, mark, verdict, reason):
-    result = check(build("syncs"), case)
-    sync = judged(result, mark, "syncs.cu")
-    assert (sync["verdict"], reason in sync["reason"], result["hazards"]) == (verdict, True, []), sync
+    exact = (
+        "keep" if case in ("other_stream", "blocking_copy", "mapped", "managed", "event_timer") else verdict
+    )
+    for options, expected in (["--no-footprints"], verdict), ([], exact):
+        result = check(build("syncs"), case, options=options)
+        sync = judged(result, mark, "syncs.cu")
+        assert (sync["verdict"], result["hazards"], result["footprints"]) == (expected, [], not options), sync
+        assert reason in sync["reason"] or not options, sync
     assert (subprocess.run([build("syncs"), case, "without"]).returncode == 0) == (verdict == "removable")
 
 
 def test_a_managed_variable_clears_no_sync(build):
     sync = judged(check(build("managed_variable")), "// in question", "managed_variable.cu")
-    assert (sync["verdict"], "managed" in sync["reason"]) == ("unknown", True), sync
+    assert (sync["verdict"] != "removable", "managed" in sync["reason"]) == (True, True), sync
 
 
 def test_ordinary_host_memory_clears_no_sync(build):
@@ -139,7 +146,7 @@ def test_pytorchs_sync_between_two_streams_is_not_removable():
     pytest.importorskip("torch")
     result = check(sys.executable, PROGRAMS / "torch_two_streams.py")
     between = judged(result, "# between the streams", "torch_two_streams.py")
-    assert (between["verdict"], "another stream" in between["reason"]) == ("unknown", True), between
+    assert (between["verdict"], "another stream" in between["reason"]) == ("keep", True), between
     within = judged(result, "# within the stream", "torch_two_streams.py")
     assert within["verdict"] == "removable", within
 

@@ -1,14 +1,15 @@
-"""Host buffers touched before the host had observed the end of their copy."""
+"""Host buffers touched before the host had observed the end of their copy, and races."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import get_args
 
+from streamscope.analysis.check.races import race
 from streamscope.analysis.check.safety import Hazard, HazardKind
 from streamscope.errors import Notice, StreamscopeError
-from streamscope.trace.buffer_log import CopyGroup, Fate
+from streamscope.trace.buffer_log import BufferLog, Conflict, CopyGroup, Fate
 from streamscope.trace.sites import Frame, distinct_labels, is_at
 
 _MEANINGS: dict[Fate, tuple[HazardKind, str, str]] = {
@@ -42,9 +43,9 @@ class Suppression:
     pattern: str
     origin: str
 
-    def silences(self, outcome: CopyGroup) -> bool:
-        frames = outcome.frames
-        return self.kind in ("*", _MEANINGS[outcome.fate][0]) and any(is_at(f, self.pattern) for f in frames)
+    def silences(self, found: CopyGroup | Conflict) -> bool:
+        kind = "race" if isinstance(found, Conflict) else _MEANINGS[found.fate][0]
+        return self.kind in ("*", kind) and any(is_at(frame, self.pattern) for frame in found.frames)
 
 
 def parse_suppressions(name: str, text: str) -> list[Suppression]:
@@ -65,22 +66,26 @@ def parse_suppressions(name: str, text: str) -> list[Suppression]:
 
 
 def find_hazards(
-    outcomes: Iterable[CopyGroup], suppressions: Sequence[Suppression]
+    logs: Sequence[BufferLog], suppressions: Sequence[Suppression]
 ) -> tuple[list[Hazard], int, list[Notice]]:
-    """The hazards, errors first; how many copies were suppressed; and warnings."""
-    outcomes = list(outcomes)
-    labels = distinct_labels(frame for outcome in outcomes for frame in outcome.frames)
-    groups = defaultdict[object, list[CopyGroup]](list)
+    """The hazards, errors first; how many copies and races were suppressed; and warnings."""
+    found: list[CopyGroup | Conflict] = [o for log in logs for o in log.outcomes if o.fate != "unknown"]
+    found += [conflict for log in logs for conflict in log.conflicts]
+    labels = distinct_labels(frame for one in found for frame in one.frames)
+    copies, races = defaultdict[object, list[CopyGroup]](list), defaultdict[object, list[Conflict]](list)
     suppressed, used = 0, set[Suppression]()
-    for outcome in outcomes:
-        if outcome.covers or outcome.fate == "unknown":
-            continue
-        if silencing := {rule for rule in suppressions if rule.silences(outcome)}:
-            suppressed += outcome.count
+    for one in (one for one in found if not one.covers):
+        if silencing := {rule for rule in suppressions if rule.silences(one)}:
+            suppressed += one.count
             used |= silencing
+        elif isinstance(one, Conflict):
+            races[*(access.site and access.site.place for access in (one.first, one.second))].append(one)
         else:
-            groups[outcome.fate, outcome.memory, *(frame.place for frame in outcome.frames)].append(outcome)
-    hazards = [_hazard(alike, labels) for alike in groups.values()]
+            copies[one.fate, one.memory, *(frame.place for frame in one.frames)].append(one)
+    hazards = [_hazard(alike, labels) for alike in copies.values()]
+    for same in races.values():
+        together = replace(same[0], count=sum(one.count for one in same))
+        hazards.append(race(together, lambda frame: labels[frame] if frame else "unknown"))
     hazards.sort(key=lambda one: (one.severity, -one.count, one.copy_site))
     unused = [
         Notice(f"the suppression at {rule.origin} matched nothing")

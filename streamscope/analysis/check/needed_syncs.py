@@ -1,21 +1,27 @@
-"""Which syncs must stay so that every host buffer and every reliance is still covered, judged together."""
+"""Which syncs must stay so that every host buffer, conflict and reliance is still covered, judged together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
+from streamscope.analysis.check.races import Label, why_needed
 from streamscope.analysis.check.safety import GRAVEST_FIRST, Protection, SyncSite, SyncVerdict
-from streamscope.trace.buffer_log import BufferLog, CopyGroup, Fate, Memory, Reliance, SyncCall
-from streamscope.trace.sites import Place, distinct_labels
+from streamscope.trace.buffer_log import BufferLog, Conflict, CopyGroup, Fate, Mode, Reliance, SyncCall
+from streamscope.trace.sites import Frame, Place, distinct_labels
 from streamscope.trace.tables import NONE
 
-_Labels = dict[Place, str]
-_ACCESSES: dict[Fate, Literal["written", "freed", "read"]] = {
+_MOST_WAITS = 3
+_Access = Literal["written", "freed", "read"]
+_ACCESSES: dict[Fate, _Access] = {
     "source_changed": "written",
     "source_freed": "freed",
     "target_freed": "freed",
     "target_read": "read",
 }
+_MODES: dict[Mode, _Access] = {"read": "read", "write": "written", "atomic": "written"}
 
 
 class _Sync(NamedTuple):
@@ -29,7 +35,15 @@ class _Sync(NamedTuple):
         return cls(sync.site.place, sync.api)
 
 
-_Need = tuple[frozenset[_Sync], CopyGroup]  # copies, and the syncs of which any one covers them
+class _Need(NamedTuple):
+    covers: frozenset[_Sync]  # any one of them will do
+    cause: CopyGroup | Conflict | Reliance
+
+    @property
+    def certain(self) -> bool:
+        if isinstance(self.cause, Conflict):
+            return self.cause.certain
+        return isinstance(self.cause, CopyGroup) and self.cause.fate != "unknown"
 
 
 def judge_syncs(logs: Sequence[BufferLog]) -> list[SyncSite]:
@@ -38,38 +52,42 @@ def judge_syncs(logs: Sequence[BufferLog]) -> list[SyncSite]:
     labels = {
         frame.place: label for frame, label in distinct_labels({f.place: f for f in frames}.values()).items()
     }
+
+    def label(frame: Frame | None) -> str:
+        return labels[frame.place] if frame else "unknown"
+
     calls, counts = dict[_Sync, SyncCall](), Counter[_Sync]()
     # Any sync may have run in the part of a process that was not seen.
     gap = next((gap for log in logs for gap in log.gaps), None)
+    needs = list[_Need]()
     for log in logs:
         for sync, count in log.syncs.items():
             calls.setdefault(_Sync.of(sync), sync)
             counts[_Sync.of(sync)] += count
-    needs = [(frozenset(map(_Sync.of, o.covers)), o) for log in logs for o in log.outcomes if o.covers]
-    kept = _keepers({covers for covers, outcome in needs if outcome.fate != "unknown"}, counts)
-    unknowns = [
-        (covers, _why_unknown(outcome, labels)) for covers, outcome in needs if outcome.fate == "unknown"
-    ]
-    unknowns += [
-        (frozenset(map(_Sync.of, r.covers)), _why_relied(r, labels)) for log in logs for r in log.reliances
-    ]
-    doubtful = _keepers({covers for covers, _ in unknowns if covers and not covers & kept}, counts)
+        causes: list[CopyGroup | Conflict | Reliance] = [*log.outcomes, *log.conflicts, *log.reliances]
+        needs += [_Need(frozenset(map(_Sync.of, cause.covers)), cause) for cause in causes if cause.covers]
+    kept = _keepers({need.covers for need in needs if need.certain}, counts)
+    doubtful = _keepers({need.covers for need in needs if not need.covers & kept}, counts)
     staying = kept | doubtful
 
     sites = []
     for place, sync in calls.items():
-        covered = [(covers, outcome) for covers, outcome in needs if place in covers]
-        protects = _protections(place, covered, kept, labels)
+        covered = [need for need in needs if place in need.covers]
+        own = [need for need in covered if need.covers & staying == {place}]
+        protects = _protections(
+            place, [n for n in covered if n.certain and n.covers & kept == {place}], labels
+        )
+        instead = _event_instead(own) if place in kept and not gap else None
         verdict: SyncVerdict
         if place in kept:
-            verdict, reason = "keep", _why_keep(protects)
+            verdict, reason = "keep", _why_keep(protects, label)
+            reason += f"; an event would do: {instead}" if instead else ""
         elif place in doubtful:
-            verdict, reason = "unknown", next(why for covers, why in unknowns if covers & staying == {place})
+            verdict, reason = "unknown", _why_unknown(own[0].cause, label)
         elif gap:
             verdict, reason = "unknown", gap
         else:
-            shared = (covers for covers, _ in (*covered, *unknowns) if place in covers)
-            others = sorted({labels[other.place] for covers in shared for other in covers & staying})
+            others = sorted({labels[other.place] for need in covered for other in need.covers & staying})
             verdict, reason = "removable", "nothing depended on it in this run"
             reason += f", as long as {' and '.join(others)} stays" if others else ""
         site = SyncSite(
@@ -83,7 +101,8 @@ def judge_syncs(logs: Sequence[BufferLog]) -> list[SyncSite]:
             count=counts[place],
             verdict=verdict,
             reason=reason,
-            protects=protects,
+            protects=tuple(protects),
+            event_instead=instead,
         )
         sites.append(site)
     return sorted(sites, key=lambda site: (GRAVEST_FIRST.index(site.verdict), -site.count, site.site))
@@ -99,32 +118,59 @@ def _keepers(needs: Collection[frozenset[_Sync]], counts: Counter[_Sync]) -> set
 
 
 def _protections(
-    place: _Sync, covered: Iterable[_Need], kept: set[_Sync], labels: _Labels
-) -> tuple[Protection, ...]:
-    groups = defaultdict[tuple[str, Fate, str | None, Memory], list[_Need]](list)
-    for covers, copy in covered:
-        if copy.fate != "unknown" and covers & kept == {place}:
-            access = labels[copy.access_site.place] if copy.access_site else None
-            groups[labels[copy.copy_site.place], copy.fate, access, copy.memory].append((covers, copy))
-    found = []
-    for (copy_site, fate, access, memory), alike in groups.items():
+    place: _Sync, needs: Sequence[_Need], labels: dict[Place, str]
+) -> dict[Protection, CopyGroup | Conflict]:
+    """Each with one of its causes, the commonest first."""
+    groups = defaultdict[Protection, list[tuple[frozenset[_Sync], CopyGroup | Conflict]]](list)
+    for covers, cause in needs:
+        assert not isinstance(cause, Reliance)
+        if isinstance(cause, Conflict):
+            first, second, access = cause.first.site, cause.second.site, _MODES[cause.second.mode]
+        else:
+            first, second, access = cause.copy_site, cause.access_site, _ACCESSES[cause.fate]
+        likeness = Protection(
+            copy_site=labels[first.place] if first else "unknown",
+            access=access,
+            access_site=second and labels[second.place],
+            memory=cause.memory,
+            bytes=0,
+            count=0,
+            also_guarded_by=(),
+        )
+        groups[likeness].append((covers, cause))
+    found = {}
+    for likeness, alike in groups.items():
         stand_ins = frozenset.intersection(*(covers for covers, _ in alike)) - {place}
-        protection = Protection(
-            copy_site=copy_site,
-            access=_ACCESSES[fate],
-            access_site=access,
-            memory=memory,
-            bytes=max(copy.bytes for _, copy in alike),
-            count=sum(copy.count for _, copy in alike),
+        protection = replace(
+            likeness,
+            bytes=max(cause.bytes for _, cause in alike),
+            count=sum(cause.count for _, cause in alike),
             also_guarded_by=tuple(sorted(labels[other.place] for other in stand_ins)),
         )
-        found.append(protection)
-    return tuple(sorted(found, key=lambda one: (-one.count, one.copy_site)))
+        found[protection] = alike[0][1]
+    return dict(sorted(found.items(), key=lambda one: (-one[0].count, one[0].copy_site)))
 
 
-def _why_keep(protects: Sequence[Protection]) -> str:
-    first = protects[0]
-    if first.access == "read":
+def _event_instead(needs: Sequence[_Need]) -> str | None:
+    """None unless all that needs the sync is work on other streams."""
+    pairs = set[tuple[int | None, int]]()
+    for _, cause in needs:
+        if not isinstance(cause, Conflict) or cause.second.stream is None:
+            return None
+        pairs.add((cause.first.stream, cause.second.stream))
+    waits = (
+        f"stream {second} wait for an event recorded on stream {first}"
+        for first, second in sorted(pairs, key=str)
+    )
+    more = f", and {len(pairs) - _MOST_WAITS} more" if len(pairs) > _MOST_WAITS else ""
+    return f"in its place, have {', and '.join(islice(waits, _MOST_WAITS))}{more}" if pairs else None
+
+
+def _why_keep(protects: dict[Protection, CopyGroup | Conflict], label: Label) -> str:
+    first, cause = next(iter(protects.items()))
+    if isinstance(cause, Conflict):
+        reason = why_needed(cause, label)
+    elif first.access == "read":
         reason = f"protects the destination of the copy at {first.copy_site}, which the host is taken to read"
     else:
         where = f"at {first.access_site}" if first.access_site else "afterwards"
@@ -134,11 +180,12 @@ def _why_keep(protects: Sequence[Protection]) -> str:
     return reason + (f", and {len(protects) - 1} more" if len(protects) > 1 else "")
 
 
-def _why_unknown(outcome: CopyGroup, labels: _Labels) -> str:
-    on_stack = outcome.memory == "stack"
-    cause = "is on the stack, where its end cannot be seen" if on_stack else "was lost from sight"
-    return f"may protect the buffer copied at {labels[outcome.copy_site.place]}, which {cause}"
-
-
-def _why_relied(reliance: Reliance, labels: _Labels) -> str:
-    return reliance.cause + (f", at {labels[reliance.site.place]}" if reliance.site else "")
+def _why_unknown(cause: CopyGroup | Conflict | Reliance, label: Label) -> str:
+    if isinstance(cause, Conflict):
+        return why_needed(cause, label)
+    if isinstance(cause, Reliance):
+        return cause.cause + (f", at {label(cause.site)}" if cause.site else "")
+    fate = (
+        "is on the stack, where its end cannot be seen" if cause.memory == "stack" else "was lost from sight"
+    )
+    return f"may protect the buffer copied at {label(cause.copy_site)}, which {fate}"

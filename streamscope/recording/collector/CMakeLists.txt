@@ -25,7 +25,7 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
 
 find_package(Python COMPONENTS Interpreter REQUIRED)
-foreach(package cuda_cupti cuda_runtime cuda_nvcc nvtx)
+foreach(package cuda_cupti cuda_runtime cuda_nvcc cuda_sanitizer_api nvtx)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -c "import nvidia.${package} as p; print(list(p.__path__)[0])"
     OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
@@ -63,10 +63,11 @@ function(add_injected_library name)
 endfunction()
 
 add_injected_library(collector inject_tracer.cpp)
-add_injected_library(checker
-  checker/arguments.cpp checker/checker.cpp checker/clock_reads.cpp checker/driver_call.cpp checker/engines.cpp
-  checker/faults.cpp checker/host_memory.cpp checker/inject_checker.cpp checker/interposers.cpp
-  checker/kernel_arguments.cpp checker/ordering.cpp checker/reliances.cpp checker/watches.cpp)
+add_custom_command(OUTPUT device_code.h
+  COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/footprints/write_device_code.py" device_code.h
+  DEPENDS footprints/write_device_code.py footprints/marks.h footprints/patch.cu footprints/harvest.cu VERBATIM)
+file(GLOB checker_sources CONFIGURE_DEPENDS checker/*.cpp footprints/*.cpp)
+add_injected_library(checker ${checker_sources} "${CMAKE_CURRENT_BINARY_DIR}/device_code.h")
 add_injected_library(skipper skipper/chosen_frames.cpp skipper/inject_skipper.cpp skipper/interposers.cpp)
 # Their dlopen and dlsym need a tail call in every kind of build.
 set_source_files_properties(checker/interposers.cpp skipper/interposers.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")

@@ -14,7 +14,7 @@ std::string real_path(const char* path) {
 
 bool belongs_to_tracing(const std::string& module) {
   std::string_view name = std::string_view(module).substr(module.rfind('/') + 1);
-  for (std::string_view prefix : {"libstreamscope_", "libcupti", "libcuda.so"}) {
+  for (std::string_view prefix : {"libstreamscope_", "libcupti", "libsanitizer-public", "libcuda.so"}) {
     if (name.substr(0, prefix.size()) == prefix) return true;
   }
   return false;

@@ -17,7 +17,7 @@ enum class Meaning : uint8_t {
   Nothing, Work, Copy, BlockingCopy, UnreadCopy, HostFunction, Record, StreamWait, ContextRecord, ContextWait,
   HiddenOrder, ReadTimer, DestroyEvent, DestroyStream, StreamSync, StreamQuery, EventSync, EventQuery, ContextSync,
   EndContext, ReleaseContext, AllocateHost, FreeHost, RegisterHost, AllocateManaged, FindGlobal, CreateMemory,
-  CreatePool, Free, Release, Share, GraphReachesHost, NotUnderstood
+  CreatePool, Free, Release, Share, GraphReachesHost, ForgetGraph, NotUnderstood
 };
 
 // What trace/cuda_calls.toml says of a call.
@@ -28,6 +28,7 @@ struct CallTraits {
   bool names_context = false;   // its first argument is a context, or null for the current one
   bool passes_context = false;  // it hands a context on to a driver call that names it
   bool launch_config = false;   // its first argument is a CUlaunchConfig
+  bool touches_nothing = false;  // it is work of a stream, but changes and reads no data
   bool per_thread_stream = false;  // told by its suffix, not by the table
   Tells tells = Tells::Nothing;
   Meaning check = Meaning::NotUnderstood;

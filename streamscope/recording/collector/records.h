@@ -22,7 +22,7 @@ using TextId = uint32_t;
 // In the order of writing, so that what a record refers to comes before it.
 enum class Chunk : uint32_t {
   Text, Thread, Device, Context, Stream, Frame, Alias, Call, Work, RangeBegin, RangeEnd, StageEvents, Note,
-  Cover, Outcome, Reliance, Sample, Count
+  Cover, Outcome, Reliance, Sample, Conflict, Dependency, Count
 };
 
 struct ChunkHeader {
@@ -153,7 +153,9 @@ struct Note {
 };
 
 // The rest is written by `check` alone.
-enum class Memory : uint32_t { Pageable, Pinned, Stack };
+// Its value is 0 when they end or cannot begin, with the cause; 1 when they begin; 2 with work that is partly seen.
+constexpr NoteKind kFootprintsNote{64};
+enum class Memory : uint32_t { Pageable, Pinned, Stack, Managed, Device, Event };
 enum class Fate : uint32_t {
   SourceChanged,  // found by its hash
   SourceWritten,  // caught by a guard
@@ -177,14 +179,35 @@ struct Reliance {
   TextId text;  // its cause
 };
 
-// A sync that lay between an outcome's copy and its fate, or between the work and a reliance on it.
+// Two accesses that conflict, and that the device does not order. It is numbered along with the outcomes, and is
+// written again as its count grows. The host has no stream.
+struct Conflict {
+  static constexpr Chunk kChunk = Chunk::Conflict;
+  uint64_t count, bytes, offset, allocation_bytes;
+  uint32_t number, allocation_site, first_site, second_site, first_stream, second_stream;
+  TextId first_name, second_name;
+  Memory memory;
+  uint8_t first_mode, second_mode, certain, unused;
+};
+
+// A piece of work, and one earlier piece that it conflicts with, or none. Work further back than this is not listed.
+constexpr uint32_t kDependencyReach = 128;
+struct Dependency {
+  static constexpr Chunk kChunk = Chunk::Dependency;
+  uint32_t work, needed;
+  TextId name;
+  uint32_t stream;
+  uint16_t kind, anywhere;
+};
+
+// A sync that lay between an outcome's copy and its fate, or between the work and a reliance or a conflict.
 struct Cover {
   static constexpr Chunk kChunk = Chunk::Cover;
   uint32_t outcome, site;
   TextId api;
 };
 
-static_assert(sizeof(Outcome) == 32 && sizeof(Sample) == 24);
+static_assert(sizeof(Conflict) == 72 && sizeof(Outcome) == 32 && sizeof(Sample) == 24);
 static_assert(sizeof(Device) == 64 && sizeof(Frame) == 32 && sizeof(Call) == 64 && sizeof(Work) == 72 &&
               sizeof(RangeBegin) == 32 && sizeof(StageEvents) == 40 && sizeof(Note) == 24);
 

@@ -11,11 +11,12 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from streamscope.errors import Notice
+from streamscope.recording.spool.conflicts import conflicts, footprint_warnings, has_footprints, listed_work
 from streamscope.recording.spool.losses import losses
 from streamscope.recording.spool.records import Note, Spool
 from streamscope.recording.spool.symbols import Symboliser
 from streamscope.recording.spool.tables import SpoolTables
-from streamscope.trace.buffer_log import BufferLog, CopyGroup, Fate, Memory, Reliance, SyncCall
+from streamscope.trace.buffer_log import MEMORIES, BufferLog, CopyGroup, Fate, Reliance, SyncCall
 from streamscope.trace.cuda_api import plain_name
 from streamscope.trace.linking import pair_key
 from streamscope.trace.sites import Frame, shown_frames
@@ -30,7 +31,6 @@ _FATES: tuple[Fate, ...] = (
     "target_freed",
     "unknown",
 )
-_MEMORIES: tuple[Memory, ...] = ("pageable", "pinned", "stack")
 _MANAGED_VARIABLES = "the program has __managed__ variables, whose use by the host cannot be seen"
 _UNKNOWN_SITE = Frame("", "", NONE, "", NONE)
 
@@ -56,7 +56,7 @@ def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -
         outcomes.append(
             CopyGroup(
                 fate=_FATES[alike["fate"]],
-                memory=_MEMORIES[alike["memory"]],
+                memory=MEMORIES[alike["memory"]],
                 copy_site=sites.get(alike["copy_site"], _UNKNOWN_SITE),
                 access_site=sites.get(alike["access_site"]),
                 covers=covers_of(alike["number"]),
@@ -72,7 +72,16 @@ def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -
     if any(map(_has_managed_variables, read.tables["frames"]["module"].unique())):
         reliances += tuple(Reliance(_MANAGED_VARIABLES, None, frozenset([sync])) for sync in syncs)
     gaps = [*losses(spool, read), *(Notice(text) for _, text in spool.noted(Note.WARNING))]
-    return BufferLog(tuple(outcomes), syncs, tuple(dict.fromkeys(gaps)), tuple(warnings), reliances)
+    return BufferLog(
+        outcomes=tuple(outcomes),
+        syncs=syncs,
+        gaps=tuple(dict.fromkeys(gaps)),
+        warnings=(*warnings, *footprint_warnings(spool)),
+        reliances=reliances,
+        has_footprints=has_footprints(spool),
+        conflicts=conflicts(spool, sites, covers_of),
+        work=listed_work(spool),
+    )
 
 
 @cache

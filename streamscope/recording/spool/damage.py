@@ -8,7 +8,7 @@ import numpy as np
 
 from streamscope.recording.spool.records import LAYOUTS, WORK_KINDS, Records, Spool
 
-_TEXT_FIELDS = ("name", "domain", "function", "file", "module", "text", "api")
+_TEXT_FIELDS = ("name", "domain", "function", "file", "module", "text", "api", "first_name", "second_name")
 _MOST_DEVICES = 1024
 _MOST_SITES = 1 << 22  # they are numbered without gaps, and index a table
 _MOST_INT32 = 2**31 - 1
@@ -18,6 +18,8 @@ _RANGES = {
     "calls": {"tracer_ns": (0, _MOST_INT32)},
     "work": {"device": (0, _MOST_DEVICES), "kind": (0, len(WORK_KINDS) - 1), "context": (0, _MOST_INT32)},
     "outcomes": {"fate": (0, 5), "memory": (0, 2)},
+    "conflicts": {"memory": (0, 5), "first_mode": (1, 3), "second_mode": (1, 3)},
+    "dependencies": {"kind": (0, 2), "stream": (0, _MOST_INT32), "needed": (-1, _MOST_INT32)},
 }
 _CLOCK_SLACK_NS = 60 * 10**9  # a process that outlives the run spools on while its spool is read
 

@@ -43,6 +43,12 @@ LAYOUTS = {
     "outcomes": _layout("bytes:i8 number:u4 copy_site:i4 access_site:i4 stream:i4 fate:u4 memory:u4"),
     "reliances": _layout("number:u4 site:i4 text:u4"),
     "samples": _layout("start:i8 end:i8 tid:u4 site:i4"),
+    "conflicts": _layout(
+        "count:i8 bytes:i8 offset:i8 allocation_bytes:i8 number:u4 allocation_site:i4 first_site:i4 "
+        "second_site:i4 first_stream:i4 second_stream:i4 first_name:u4 second_name:u4 memory:u4 "
+        "first_mode:u1 second_mode:u1 certain:u1 unused:u1"
+    ),
+    "dependencies": _layout("work:i4 needed:i4 name:u4 stream:i4 kind:u2 anywhere:u2"),
 }
 
 WORK_KINDS = ("kernel", "copy", "memset", "decompress", "host_function")
@@ -64,6 +70,7 @@ class Note(IntEnum):
     LAUNCH_STACKS = 12
     SITELESS = 13
     PARTS_FULL = 14
+    FOOTPRINTS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +93,8 @@ class Spool:
     outcomes: Records
     reliances: Records
     samples: Records
+    conflicts: Records
+    dependencies: Records
     damaged: bool
     write_error: str | None  # why the process stopped spooling
     parts: tuple[int, ...] = ()  # the time of each, in order, in a recording of bursts

@@ -29,13 +29,21 @@ def print_safety(console: Console, safety: Safety) -> None:
 
 
 def _print_hazard(console: Console, hazard: Hazard) -> None:
-    title = f" {hazard.kind}: the copy at {printable(hazard.copy_site)}, {counted(hazard.count, 'time')}"
+    is_race = hazard.kind == "race"
+    place = f"{hazard.copy_site} and {hazard.access_site}" if is_race else f"the copy at {hazard.copy_site}"
+    title = f" {hazard.kind}: {printable(place)}, {counted(hazard.count, 'time')}"
     console.print(Text.assemble("\n", (hazard.severity, VERDICT_STYLES[hazard.severity]), title))
     where = f" at {hazard.access_site}" if hazard.access_site else ""
-    streams = ", ".join(map(str, hazard.streams))
+    problem = f"{hazard.problem.capitalize()}{where} before the host had seen the copy end"
+    memory = f"{format_value(hazard.bytes, 'bytes')} of {hazard.memory} memory"
+    if block := hazard.allocation:
+        memory += f", at offset {block.offset:,} of the {format_value(block.bytes, 'bytes')} allocated"
+        memory += f" at {block.site}" if block.site else ""
+    streams = (" and " if is_race else ", ").join(map(str, dict.fromkeys(hazard.streams)))
+    plural = "s" if is_race and len(set(hazard.streams)) > 1 else ""
     lines = [
-        f"{hazard.problem.capitalize()}{where} before the host had seen the copy end.",
-        f"{format_value(hazard.bytes, 'bytes')} of {hazard.memory} memory, on stream {streams}.",
+        f"{hazard.problem if is_race else problem}.",
+        f"{memory}, on stream{plural} {streams}.",
         hazard.remedy,
     ]
     if hazard.severity == "warning":

@@ -11,10 +11,10 @@ namespace streamscope {
 __thread bool in_checker;
 __thread int driver_depth, runtime_depth;
 
-void Checker::start(Session& session) {
+void Checker::start(Session& session, Footprints* footprints) {
   catch_faults();
   prepare_for_clock_reads();
-  started_ = new Checker(session);
+  started_ = new Checker(session, footprints);
   // A child inherits the guards, but not the copies.
   static thread_local Checker* forking;
   pthread_atfork(
@@ -31,7 +31,8 @@ void Checker::start(Session& session) {
   atexit([] {
     if (Checker* checker = active()) {
       guarded([&] { checker->count_unseen_uses(); });
-      checker->update_all([](Ordering&, Watches& watches, Reliances& reliances) {
+      checker->update_all([&](Ordering&, Watches& watches, Reliances& reliances) {
+        checker->exiting_soon_ = true;
         reliances.lose_sight("it is the last wait for its work before the process ends");
         watches.finish();
       });
@@ -44,6 +45,7 @@ void Checker::count_unseen_uses() {
   if (const char* engine = unseen_engine()) {
     update_all([&](Ordering&, Watches&, Reliances& reliances) {
       reliances.lose_sight(std::string("the process uses ") + engine + ", whose work cannot be seen");
+      hide_order();
     });
   }
   take_clock_reads([&] {
@@ -65,14 +67,39 @@ std::vector<Event> Checker::settle() {
 }
 
 void Checker::write(std::vector<Event>& events, bool at_access) {
-  for (auto& [outcome, covers] : events) {
+  for (auto& [outcome, covers, claimant, buffer, host_writes] : events) {
     outcome.number = ++outcomes_;
     // A hash tells that a source has changed, but not where.
     bool seen_here = at_access && outcome.fate != Fate::SourceChanged && outcome.fate != Fate::Unknown;
     if (seen_here) outcome.access_site = session.sites.site_of_caller();
+    if (claimant) {
+      Issued host{{Conflicts::kHost, 0}, outcome.access_site, 0, 0};
+      Mode first = buffer.is_target ? marks::kWrite : marks::kRead, second = host_writes ? marks::kWrite : marks::kRead;
+      bool certain = outcome.fate != Fate::Unknown;
+      write({outcome.number, 1, *claimant, host, first, second, buffer.region.span(), certain, covers}, buffer.memory);
+      continue;
+    }
     for (Sync sync : covers) session.spool.append(Cover{outcome.number, sync.site, sync.api});
     session.spool.append(outcome);
   }
+}
+
+void Checker::write(const Unordered& found, std::optional<Memory> memory) {
+  Span span = found.span;
+  Conflict conflict{found.count, span.end - span.begin, 0, 0, found.number, kNoId, found.first.site, found.second.site,
+                    uint32_t(found.first.ticket.stream), uint32_t(found.second.ticket.stream), found.first.name, found.second.name,
+                    memory.value_or(span.empty() && found.certain ? Memory::Event : Memory::Device),
+                    uint8_t(found.first_mode), uint8_t(found.second_mode), found.certain, 0};
+  if (std::optional<Allocation> allocation = footprints->allocations.at(span.begin)) {
+    conflict.offset = span.begin - allocation->span.begin;
+    conflict.allocation_bytes = allocation->span.end - allocation->span.begin;
+    conflict.allocation_site = allocation->site;
+    conflict.memory = allocation->memory;
+  }
+  if (found.count == 1) {
+    for (Sync sync : found.covers) session.spool.append(Cover{found.number, sync.site, sync.api});
+  }
+  session.spool.append(conflict);
 }
 
 void Checker::write(const std::vector<Need>& needs) {

@@ -3,7 +3,8 @@
 #include <atomic>
 #include <mutex>
 
-#include "ordering.h"
+#include "dependencies.h"
+#include "footprints/footprints.h"
 #include "reliances.h"
 #include "session.h"
 #include "watches.h"
@@ -24,7 +25,8 @@ class Checker {
   static Checker* active() { return exiting_ ? nullptr : started(); }
   // This one outlasts the exit: a thread may have hit a guard just before they were lifted.
   static Checker* started() { return started_; }
-  static void start(Session& session);
+  // `footprints` is null where work is judged by its order alone.
+  static void start(Session& session, Footprints* footprints);
 
   bool watches_anything() const { return !Span{lowest_, highest_}.empty(); }
   bool minds_clocks() const { return any_open_; }
@@ -44,9 +46,13 @@ class Checker {
       body(ordering_, watches_);
       std::vector<Event> events = settle();
       std::vector<Need> needs = reliances_.take_needs();
+      std::vector<Unordered> unordered = conflicts_.take(std::exchange(exiting_soon_, false));
+      std::vector<Dependency> dependencies = dependencies_.take();
       lock.unlock();
       write(events, at_access);
       write(needs);
+      for (const Unordered& one : unordered) write(one);
+      for (const Dependency& row : dependencies) session.spool.append(row);
     });
   }
 
@@ -59,13 +65,22 @@ class Checker {
   // Clock reads and other engines' work. Must come before each wait is counted: they belong to the syncs before it.
   void count_unseen_uses();
 
+  // Only for a body that `update` runs.
+  Conflicts& conflicts() { return conflicts_; }
+  Dependencies& dependencies() { return dependencies_; }
+  Watches& watches() { return watches_; }
+  // No race can be proven once work, or the host, may be ordered in a way that cannot be seen.
+  void hide_order() { conflicts_.hide_order(), watches_.stop_guarding_claims(); }
+
   Session& session;
+  Footprints* const footprints;
 
  private:
-  explicit Checker(Session& given) : session(given) {}
+  Checker(Session& given, Footprints* own) : session(given), footprints(own) { reliances_.knows_footprints = own; }
   std::vector<Event> settle();
   void write(std::vector<Event>& events, bool at_access);
   void write(const std::vector<Need>& needs);
+  void write(const Unordered& unordered, std::optional<Memory> memory = {});
 
   static inline std::atomic<Checker*> started_{nullptr};
   static inline std::atomic<bool> exiting_{false};
@@ -73,6 +88,9 @@ class Checker {
   Ordering ordering_;
   Watches watches_;
   Reliances reliances_;
+  Conflicts conflicts_;
+  Dependencies dependencies_;
+  bool exiting_soon_ = false;
   std::atomic<bool> any_open_{false};
   std::atomic<uintptr_t> lowest_{0}, highest_{0};
   std::atomic<uint32_t> outcomes_{0};

@@ -26,7 +26,7 @@ bool counts(uintptr_t caller) {
   }
   std::string_view name = found.dli_fname;
   name.remove_prefix(name.rfind('/') + 1);
-  for (std::string_view prefix : {"libcuda.so", "libcudart.so", "libcupti.so", "libcublas", "libcudnn", "libnvidia-"}) {
+  for (std::string_view prefix : {"libcuda.so", "libcudart.so", "libcupti.so", "libsanitizer-public", "libcublas", "libcudnn", "libnvidia-"}) {
     if (name.substr(0, prefix.size()) == prefix) return false;
   }
   return true;

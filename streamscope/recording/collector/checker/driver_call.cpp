@@ -15,7 +15,11 @@ decltype(cuStreamGetFlags)* stream_flags;
 decltype(cuStreamIsCapturing)* stream_capturing;
 decltype(cuStreamGetCtx)* stream_context;
 decltype(cuDeviceGetAttribute)* device_attribute;
+decltype(cuStreamGetId)* stream_id;
 std::atomic<bool> order_is_hidden;
+// Under the checker's lock.
+auto& graph_orders = *new std::unordered_map<const void*, GraphOrder>;
+auto& event_records = *new std::unordered_map<const void*, IssuedRef>;
 
 constexpr char kManaged[] = "the process has managed memory, whose use by the host cannot be seen";
 constexpr char kRegistered[] = "the process has registered host memory, whose use by the host cannot be seen";
@@ -65,6 +69,8 @@ void allow_for_hidden_order(const Ordering& ordering, Watches& watches) {
 
 bool DriverCall::load(void* driver) {
   kernel_arguments.load(driver);
+  GraphOrder::load(driver);
+  resolve(driver, "cuStreamGetId", stream_id);
   return host_memory.load(driver) && resolve(driver, "cuStreamGetFlags", stream_flags) &&
          resolve(driver, "cuStreamIsCapturing", stream_capturing) && resolve(driver, "cuStreamGetCtx", stream_context) &&
          resolve(driver, "cuDeviceGetAttribute", device_attribute);
@@ -82,7 +88,11 @@ StreamRef DriverCall::stream(const CUpti_CallbackData& data) const {
   CUcontext context = data.context;
   if (!special && stream_context(handle, &context) != CUDA_SUCCESS) context = data.context;
   StreamRef found{context_number(context), kNoId, StreamRef::Kind::Blocking};
-  cupti_.stream_id(special ? data.context : nullptr, stream_argument(traits_, data), traits_.per_thread_stream, &found.id);
+  if (cupti_) {
+    cupti_->stream_id(special ? data.context : nullptr, stream_argument(traits_, data), traits_.per_thread_stream, &found.id);
+  } else if (unsigned long long id; stream_id && stream_id(handle, &id) == CUDA_SUCCESS) {
+    found.id = id;
+  }
   if (handle == CU_STREAM_LEGACY) found.kind = StreamRef::Kind::Legacy;
   if (!special && stream_flags(handle, &flags) == CUDA_SUCCESS && flags & CU_STREAM_NON_BLOCKING) {
     found.kind = StreamRef::Kind::NonBlocking;
@@ -105,28 +115,41 @@ void DriverCall::lose_sight(const std::string& cause) {
   checker_.update_all([&](Ordering&, Watches&, Reliances& reliances) { reliances.lose_sight(cause); });
 }
 
+void DriverCall::lose_sight_of_order(const std::string& cause) {
+  lose_sight(cause);
+  checker_.update([&](Ordering&, Watches&) { checker_.hide_order(); });
+}
+
 void DriverCall::share(const CUpti_CallbackData& data) {
   lose_sight("the process calls " + name_of(data) + ", so others may use its memory or events unseen");
+  checker_.update([&](Ordering&, Watches& watches) { watches.stop_guarding_claims(); });
 }
 
 void DriverCall::enter(const CUpti_CallbackData& data) {
   switch (traits_.check) {
     case Meaning::Copy:
     case Meaning::BlockingCopy:
-      return enter_copy(data);
+      enter_copy(data);
+      return begin_collecting(data);
+    case Meaning::Work:
+      return begin_collecting(data);
     case Meaning::UnreadCopy:
       return warn("batched copies are not checked");
     case Meaning::HiddenOrder:
       if (!order_is_hidden.exchange(true)) {
         warn("order that comes from value waits, external semaphores or green contexts is not checked");
+        if (checker_.footprints) checker_.footprints->stop("work may wait for later work");
+        checker_.update([&](Ordering&, Watches&) { checker_.hide_order(); });
       }
       return;
     case Meaning::HostFunction: {  // at the entry, since the function may run before the call returns
-      bool runs = on_stream(data, [](Ordering& ordering, Watches& watches, Reliances& reliances, StreamRef on) {
+      if (checker_.footprints) checker_.footprints->expect_host_functions();
+      bool runs = on_stream(data, [&](Ordering& ordering, Watches& watches, Reliances& reliances, StreamRef on) {
         reliances.add_host_function(ordering.issue(on));
         watches.hand_to_host_function(ordering.enqueue(on));
+        checker_.conflicts().after_hint(ordering.enqueue(on));
       });
-      if (!runs) lose_sight(kGraph);
+      if (!runs) lose_sight_of_order(kGraph);
       return;
     }
     case Meaning::StreamSync:
@@ -147,15 +170,15 @@ void DriverCall::enter(const CUpti_CallbackData& data) {
       return checker_.update([&](Ordering& ordering, Watches&) { finished_ = ordering.of_context(context); });
     }
     case Meaning::ReadTimer:
-      return checker_.update_all([&](Ordering&, Watches&, Reliances& reliances) {
-        for (int index : {1, 2}) reliances.read_time(slot<const void*>(data, index));
-      });
+      return read_timer(data);
     case Meaning::DestroyStream:
-      on_stream(data, [](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
+      on_stream(data, [&](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
         uint64_t last = ordering.of_stream(on).latest(on.key());
-        if (reliances.forget(Ticket{on.key(), last})) ordering.forget(on);
+        if (reliances.forget(Ticket{on.key(), last})) ordering.forget(on), checker_.conflicts().forget(on.key());
       });
       return;
+    case Meaning::ForgetGraph:  // one that is destroyed is freed only once its work has ended
+      return checker_.update([&](Ordering&, Watches&) { graph_orders.erase(slot<const void*>(data, 0)); });
     case Meaning::EndContext:
     case Meaning::ReleaseContext:
     case Meaning::FreeHost:
@@ -171,14 +194,34 @@ void DriverCall::enter(const CUpti_CallbackData& data) {
   }
 }
 
+void DriverCall::read_timer(const CUpti_CallbackData& data) {
+  Session& session = checker_.session;
+  Issued call{{Conflicts::kHost, 0}, checker_.footprints ? session.sites.site_of_caller() : kNoId, session.thread_id(), 0};
+  checker_.update_all([&](Ordering&, Watches&, Reliances& reliances) {
+    for (int index : {1, 2}) {
+      const void* timed = slot<const void*>(data, index);
+      reliances.read_time(timed);
+      if (event_records.count(timed)) checker_.conflicts().before_timer(event_records.at(timed), call);
+    }
+  });
+}
+
 void DriverCall::enter_release(const CUpti_CallbackData& data) {
   Meaning meaning = traits_.check;
   uintptr_t address = meaning == Meaning::Free || meaning == Meaning::FreeHost ? slot<uintptr_t>(data, 0) : 0;
   if (meaning == Meaning::Free && !address) return;
   Span pinned = meaning == Meaning::FreeHost ? host_memory.freed(address) : Span{};
   uint32_t context = context_of(data);
+  Session& session = checker_.session;
+  std::optional<Allocation> freed = checker_.footprints ? checker_.footprints->allocations.at(address) : std::nullopt;
+  Issued call{{Conflicts::kHost, 0}, freed ? session.sites.site_of_caller() : kNoId, session.thread_id(), session.spool.intern(name_of(data))};
   checker_.update_all([&](Ordering& ordering, Watches& watches, Reliances& reliances) {
-    reliances.rely_on_all("its work may use what " + name_of(data) + " releases");
+    if (freed) {
+      checker_.conflicts().before_free(freed->span, call);
+      if (freed->memory == Memory::Managed) watches.release(freed->span);
+    } else {
+      reliances.rely_on_all("its work may use what " + name_of(data) + " releases");
+    }
     reliances.remove_unguarded(address);
     watches.remove_pinned(address);
     watches.release(pinned);
@@ -193,22 +236,16 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
     case Meaning::BlockingCopy:
       return finish_copy(data);
     case Meaning::Work:
-      if (device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES>()) lose_sight(kAts);
-      if (traits_.kernel != kNoSlot) finish_launch(data);
-      on_stream(data, [&](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
-        if (starts_early(traits_, data)) reliances.rely_on_all("it holds back a kernel that may start early");
-        if (on.id == kNoId) reliances.lose_sight("CUPTI could not tell which stream some work went to");
-        reliances.before_work(ordering.enqueue(on));
-        ordering.issue(on);
-      });
-      return;
+      return finish_work(data);
     case Meaning::Record: {
+      uint32_t tid = checker_.session.thread_id();
       bool runs = on_stream(data, [&](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
         reliances.record(event(data), ordering.enqueue(on));
-        ordering.record(event(data), on);
+        Ticket ticket = ordering.record(event(data), on);
+        if (checker_.footprints) event_records[event(data)] = std::make_shared<Issued>(Issued{ticket, kNoId, tid, 0});
       });
       bool has_flags = traits_.flags != kNoSlot;
-      if (!runs && has_flags && slot<unsigned>(data, traits_.flags) & CU_EVENT_RECORD_EXTERNAL) lose_sight(kGraph);
+      if (!runs && has_flags && slot<unsigned>(data, traits_.flags) & CU_EVENT_RECORD_EXTERNAL) lose_sight_of_order(kGraph);
       return;
     }
     case Meaning::StreamWait:
@@ -225,6 +262,7 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
     case Meaning::DestroyEvent:
       return checker_.update_all([&](Ordering& ordering, Watches&, Reliances& reliances) {
         ordering.forget(event(data));
+        event_records.erase(event(data));
         reliances.forget(event(data));
       });
     case Meaning::StreamSync:
@@ -233,6 +271,7 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
       return finish_sync(data);
     case Meaning::StreamQuery:
     case Meaning::EventQuery:
+      if (checker_.footprints) checker_.update([&](Ordering&, Watches&) { checker_.conflicts().after_hint(finished_); });
       return finish_wait();
     case Meaning::AllocateHost: {
       Span span = Span::of(*slot<void**>(data, 0), slot<size_t>(data, 1));
@@ -265,21 +304,69 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
       return;
     case Meaning::Share:
       return share(data);
-    case Meaning::GraphReachesHost:
-      return lose_sight(kGraph);
+    case Meaning::GraphReachesHost:  // with footprints, a launch tells of each node
+      return checker_.footprints ? void() : lose_sight(kGraph);
     case Meaning::NotUnderstood:
-      return lose_sight("the process calls " + name_of(data) + ", which check does not understand");
+      return lose_sight_of_order("the process calls " + name_of(data) + ", which check does not understand");
     default:
       return;
   }
 }
 
-void DriverCall::finish_launch(const CUpti_CallbackData& data) {
+void DriverCall::begin_collecting(const CUpti_CallbackData& data) {
+  if (!checker_.footprints || capturing(data)) return;
+  collection_.emplace(*checker_.footprints, data.context, traits_.kernel != kNoSlot || traits_.launches_graph);
+}
+
+std::optional<DeviceAccesses> DriverCall::collected(const CUpti_CallbackData& data) {
+  if (!collection_) return std::nullopt;
+  std::vector<Piece> pieces = collection_->finish(stream_handle(data));
+  collection_.reset();
+  if (traits_.touches_nothing) pieces.clear();
+  bool is_empty = traits_.length != kNoSlot && !slot<size_t>(data, traits_.length);
+  if (pieces.empty() && !traits_.touches_nothing && !is_empty) {
+    pieces.push_back({Piece::Kind::Pool, name_of(data), {{}, true}});
+  }
+  if (traits_.launches_graph) {
+    const void* graph = slot<const void*>(data, 0);
+    if (std::any_of(pieces.begin(), pieces.end(), [](const Piece& piece) { return piece.hides_order; })) lose_sight_of_order(kGraph);
+    bool known = false;
+    checker_.update([&](Ordering&, Watches&) { known = graph_orders.count(graph); });
+    if (!known) checker_.update([&, order = GraphOrder(pieces)](Ordering&, Watches&) { graph_orders.emplace(graph, order); });
+  }
+  bool blocking = traits_.kernel == kNoSlot && !traits_.launches_graph && !strstr(data.functionName, "Async");
+  return DeviceAccesses(checker_, host_memory, std::move(pieces), blocking,
+                        [&] { return kernel_arguments.words_with_tensor_maps(traits_, data); });
+}
+
+Ticket DriverCall::issue(Ordering& ordering, Reliances& reliances, StreamRef on, std::optional<DeviceAccesses>& accesses,
+                         const void* graph) {
+  if (on.id == kNoId) reliances.lose_sight("it is not known which stream some work went to"), checker_.hide_order();
+  Ticket ticket = ordering.issue(on);
+  if (!accesses) return ticket;
+  reliances.knows_footprints &= accesses->all_seen();
+  accesses->hand_over(ticket, ordering.enqueue(on), graph_orders.count(graph) ? &graph_orders.at(graph) : nullptr);
+  return ticket;
+}
+
+void DriverCall::finish_work(const CUpti_CallbackData& data) {
+  std::optional<DeviceAccesses> accesses = collected(data);
+  if (!checker_.footprints || (accesses && !accesses->all_seen())) allow_for_ordinary_memory(data);
+  on_stream(data, [&](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
+    if (starts_early(traits_, data)) reliances.rely_on_all("it holds back a kernel that may start early");
+    if (!accesses) reliances.before_work(ordering.enqueue(on));
+    issue(ordering, reliances, on, accesses, traits_.launches_graph ? slot<const void*>(data, 0) : nullptr);
+  });
+}
+
+void DriverCall::allow_for_ordinary_memory(const CUpti_CallbackData& data) {
+  if (device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES>()) lose_sight(kAts);
+  if (traits_.kernel == kNoSlot) return;
   // This names the kernel's library in the spool, where it is searched for __managed__ variables.
   if (is_first_launch(slot<CUfunction>(data, traits_.kernel))) checker_.session.sites.site_of_caller();
   if (!device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS>()) return;
   if (!kernel_arguments.readable()) return lose_sight(kOldDriver);
-  for (uintptr_t word : kernel_arguments.words(traits_, data)) {
+  for (uintptr_t word : kernel_arguments.pointers(traits_, data)) {
     if (host_memory.is_ordinary(word)) return lose_sight(kHmm);
   }
 }
@@ -288,12 +375,14 @@ void DriverCall::enter_copy(const CUpti_CallbackData& data) {
   CopyEnds ends = copy_ends(traits_, data);
   std::optional<HostBuffer> source = host_memory.describe(ends.source, false);
   std::optional<HostBuffer> target = host_memory.describe(ends.target, true);
-  if (capturing(data)) return source || target ? warn("copies inside graphs are not checked") : void();
+  if (capturing(data)) return (source || target) && !checker_.footprints ? warn("copies inside graphs are not checked") : void();
   copies_to_host_ = target.has_value();
+  from_pinned_ = source && source->memory == Memory::Pinned;
+  stages_ = (source && !from_pinned_ && traits_.check == Meaning::BlockingCopy) || (target && target->memory != Memory::Pinned);
   StreamRef on = stream(data);
   checker_.update_all([&](Ordering& ordering, Watches& watches, Reliances& reliances) {
     const Finished& earlier = ordering.enqueue(on);
-    reliances.before_work(earlier);
+    if (!checker_.footprints) reliances.before_work(earlier);
     for (const auto& buffer : {source, target}) {
       // A copy from host to host has ended when its call returns.
       if (buffer && watches.before_copy(*buffer, earlier) && !(source && target)) buffers_.push_back(*buffer);
@@ -306,13 +395,18 @@ void DriverCall::finish_copy(const CUpti_CallbackData& data) {
   bool blocking = traits_.check == Meaning::BlockingCopy, watched = !blocking && !buffers_.empty();
   uint32_t site = watched ? checker_.session.sites.site_of_caller() : kNoId, tid = checker_.session.thread_id();
   if (blocking) checker_.count_unseen_uses();
+  std::optional<DeviceAccesses> accesses = collected(data);
   on_stream(data, [&](Ordering& ordering, Watches& watches, Reliances& reliances, StreamRef on) {
-    Ticket ticket = ordering.issue(on);
+    Ticket ticket = issue(ordering, reliances, on, accesses);
     if (watched) watches.add(buffers_[0], ticket, site, tid);
     // A copy to the device may return once its source is staged.
-    if (!blocking || !copies_to_host_) return;
-    finished_.add(ticket);
-    reliances.after_wait_that_stays(finished_, tid);
+    if (blocking && (copies_to_host_ || from_pinned_)) {
+      finished_.add(ticket);
+      reliances.after_wait_that_stays(finished_, tid);
+      checker_.conflicts().after_wait_that_stays(finished_, tid);
+    } else if (stages_) {  // drivers wait here, which CUDA does not promise
+      checker_.conflicts().after_hint(copies_to_host_ ? ordering.enqueue(on) : finished_);
+    }
   });
   if (blocking) finish_wait();
 }
@@ -337,7 +431,8 @@ void DriverCall::finish_sync(const CUpti_CallbackData& data) {
     if (watches.after_sync(finished_, sync)) reliances.will_stay(sync);
     allow_for_hidden_order(ordering, watches);
     reliances.after_sync(finished_, sync);
-    if (reliances.any_open()) watches.close_pinned();
+    if (checker_.footprints) checker_.conflicts().after_sync(finished_, sync);
+    if (reliances.any_open() && !reliances.knows_footprints) watches.close_pinned();
   });
 }
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "checker.h"
 #include "cupti_library.h"
+#include "device_accesses.h"
 
 namespace streamscope {
 
@@ -16,7 +16,8 @@ class DriverCall {
   // The runtime's sync that this thread is inside, by which the program knows the driver's.
   static inline thread_local const char* runtime_call = nullptr;
 
-  DriverCall(Checker& checker, const Cupti& cupti, const CallTraits& traits)
+  // `cupti` is null where the Sanitizer API makes the callbacks.
+  DriverCall(Checker& checker, const Cupti* cupti, const CallTraits& traits)
       : checker_(checker), cupti_(cupti), traits_(traits) {}
   void enter(const CUpti_CallbackData& data);
   void succeed(const CUpti_CallbackData& data);
@@ -27,13 +28,19 @@ class DriverCall {
   bool capturing(const CUpti_CallbackData& data) const;
   uint32_t context_of(const CUpti_CallbackData& data) const;
   const void* event(const CUpti_CallbackData& data) const { return slot<const void*>(data, traits_.handle); }
-  void finish_launch(const CUpti_CallbackData& data);
+  void begin_collecting(const CUpti_CallbackData& data);
+  std::optional<DeviceAccesses> collected(const CUpti_CallbackData& data);
+  Ticket issue(Ordering& ordering, Reliances& reliances, StreamRef on, std::optional<DeviceAccesses>& accesses, const void* graph = nullptr);
+  void finish_work(const CUpti_CallbackData& data);
+  void allow_for_ordinary_memory(const CUpti_CallbackData& data);
   void enter_copy(const CUpti_CallbackData& data);
   void finish_copy(const CUpti_CallbackData& data);
   void finish_sync(const CUpti_CallbackData& data);
   void finish_wait();
   void enter_release(const CUpti_CallbackData& data);
   void lose_sight(const std::string& cause);
+  void lose_sight_of_order(const std::string& cause);
+  void read_timer(const CUpti_CallbackData& data);
   void share(const CUpti_CallbackData& data);
   void warn(const char* text) const { checker_.session.spool.note(NoteKind::Warning, 0, text); }
 
@@ -49,11 +56,12 @@ class DriverCall {
   }
 
   Checker& checker_;
-  const Cupti& cupti_;
+  const Cupti* cupti_;
   const CallTraits& traits_;
   Finished finished_;  // as of the entry: a wait says nothing of what other threads enqueue meanwhile
   std::vector<HostBuffer> buffers_;
-  bool copies_to_host_ = false;
+  bool copies_to_host_ = false, stages_ = false, from_pinned_ = false;
+  std::optional<Footprints::Collection> collection_;
 };
 
 }  // namespace streamscope

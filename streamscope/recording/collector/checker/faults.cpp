@@ -69,6 +69,7 @@ bool explain(Watches& watches, Span byte, ucontext_t& context) {
   if (protection & PROT_WRITE) return std::exchange(thread.retried_at, watches.guard_changes()) != watches.guard_changes();
   auto access = protection == PROT_READ || known_write(context) ? Watches::Access::Write : Watches::Access::Read;
   if (!driver_depth && watches.touch(byte, access)) return true;
+  watches.allow_for_wide_access(byte.begin);
   // A neighbour on the page runs for one instruction with the page open.
   if (can_step(context) && thread.pages_stepping < kMostPagesInOneStep) {
     watches.tolerate_neighbour(page);
@@ -92,8 +93,15 @@ void on_segv(int number, siginfo_t* info, void* context) {
   if (!explained) pass_on(number, info, context);
 }
 
+void on_watchpoint(const siginfo_t& info) {
+  Checker* checker = Checker::started();
+  if (!checker || in_checker || driver_depth) return;
+  checker->update([&](Ordering&, Watches& watches) { watches.touch(Span::of(info.si_addr, 1), Watches::Access::Read); }, true);
+}
+
 void on_trap(int number, siginfo_t* info, void* context) {
-  if (!thread.pages_stepping) return pass_on(number, info, context);
+  if (Watchpoint::raised(*info)) on_watchpoint(*info);
+  if (!thread.pages_stepping) return Watchpoint::raised(*info) ? void() : pass_on(number, info, context);
   set_stepping(*static_cast<ucontext_t*>(context), false);
   int pages = std::exchange(thread.pages_stepping, 0);
   if (Checker* checker = Checker::started()) {

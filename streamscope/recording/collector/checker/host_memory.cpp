@@ -69,10 +69,20 @@ bool HostMemory::is_ordinary(uintptr_t word) {
   // Smaller words are counts and strides, though a program at a fixed address, such as Python, has a heap there.
   if (word <= UINT32_MAX || word >> 56) return false;
   std::optional<HostBuffer> buffer = describe(Region{word, 1}, false);
-  if (!buffer || buffer->memory == Memory::Pinned) return false;
+  return buffer && buffer->memory != Memory::Pinned && is_readable(word);
+}
+
+Memory HostMemory::kind_at(uintptr_t address) {
+  std::optional<HostBuffer> buffer = describe(Region{address, 1}, false);
+  if (!buffer) return is_managed(address) ? Memory::Managed : Memory::Device;
+  if (buffer->memory == Memory::Pinned) return Memory::Pinned;
+  return is_readable(address) ? Memory::Pageable : Memory::Device;
+}
+
+bool HostMemory::is_readable(uintptr_t address) const {
   OwnMemory own;
   char byte;
-  return !own.find_a_way() || own.copy(reinterpret_cast<const char*>(word), 1, &byte);
+  return !own.find_a_way() || own.copy(reinterpret_cast<const char*>(address), 1, &byte);
 }
 
 bool HostMemory::is_allocated(Span span) {

@@ -24,9 +24,12 @@ class HostMemory {
   bool is_managed(uintptr_t address) const;
   // Whether a word is the address of memory that the host can read, and that CUDA does not know.
   bool is_ordinary(uintptr_t word);
+  bool is_allocated(Span span);
+  // Memory that the host cannot read, and that CUDA does not know, is the driver's own on the device.
+  Memory kind_at(uintptr_t address);
 
  private:
-  bool is_allocated(Span span);
+  bool is_readable(uintptr_t address) const;
 
   decltype(cuPointerGetAttributes)* attributes_ = nullptr;
   std::mutex mutex_;

@@ -11,6 +11,12 @@ const char* packed_arguments(void* const* extra) {
   return nullptr;
 }
 
+void add_words(std::string_view bytes, std::vector<uintptr_t>& words) {
+  for (; bytes.size() >= sizeof(uintptr_t); bytes.remove_prefix(sizeof(uintptr_t))) {
+    memcpy(&words.emplace_back(), bytes.data(), sizeof(uintptr_t));
+  }
+}
+
 }  // namespace
 
 void KernelArguments::load(void* driver) {
@@ -19,7 +25,8 @@ void KernelArguments::load(void* driver) {
 }
 
 // Layouts are not remembered: once a module is unloaded, its handles may stand for other kernels.
-std::vector<uintptr_t> KernelArguments::words(const CallTraits& traits, const CUpti_CallbackData& data) const {
+std::vector<std::string_view> KernelArguments::each_of(const CallTraits& traits, const CUpti_CallbackData& data) const {
+  if (!readable() || traits.kernel == kNoSlot) return {};
   auto* each = slot<void* const*>(data, traits.arguments);
   const char* packed = each || traits.extra == kNoSlot ? nullptr : packed_arguments(slot<void* const*>(data, traits.extra));
   if (!each && !packed) return {};
@@ -31,11 +38,29 @@ std::vector<uintptr_t> KernelArguments::words(const CallTraits& traits, const CU
     return is_function ? of_function_(function, index, &offset, &bytes)
                        : of_kernel_(reinterpret_cast<CUkernel>(function), index, &offset, &bytes);
   };
-  std::vector<uintptr_t> found;
+  std::vector<std::string_view> found;
   for (size_t index = 0; describe(index) == CUDA_SUCCESS; index++) {
-    if (bytes == sizeof(uintptr_t)) memcpy(&found.emplace_back(), each ? each[index] : packed + offset, bytes);
+    found.emplace_back(each ? static_cast<const char*>(each[index]) : packed + offset, bytes);
   }
   return found;
+}
+
+std::vector<uintptr_t> KernelArguments::pointers(const CallTraits& traits, const CUpti_CallbackData& data) const {
+  std::vector<uintptr_t> found;
+  for (std::string_view argument : each_of(traits, data)) {
+    if (argument.size() == sizeof(uintptr_t)) add_words(argument, found);
+  }
+  return found;
+}
+
+std::vector<uintptr_t> KernelArguments::words_with_tensor_maps(const CallTraits& traits, const CUpti_CallbackData& data) const {
+  std::vector<uintptr_t> found;
+  bool has_room = false;
+  for (std::string_view argument : each_of(traits, data)) {
+    has_room |= argument.size() >= sizeof(CUtensorMap);
+    add_words(argument, found);
+  }
+  return has_room ? found : std::vector<uintptr_t>{};
 }
 
 }  // namespace streamscope

@@ -20,9 +20,10 @@ Ticket Ordering::issue(StreamRef stream) {
   return ticket;
 }
 
-void Ordering::record(const void* event, StreamRef stream) {
-  issue(stream);
+Ticket Ordering::record(const void* event, StreamRef stream) {
+  Ticket ticket = issue(stream);
   events_[event] = queues_.at(stream.key()).finished;
+  return ticket;
 }
 
 void Ordering::record_context(const void* event, uint32_t context) {

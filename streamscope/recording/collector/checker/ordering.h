@@ -47,7 +47,7 @@ class Ordering {
   Finished& enqueue(StreamRef stream);
   // The same, for work whose own end matters.
   Ticket issue(StreamRef stream);
-  void record(const void* event, StreamRef stream);
+  Ticket record(const void* event, StreamRef stream);
   void record_context(const void* event, uint32_t context);
   void wait_in_context(uint32_t context, const void* event) { floors_[context].add(of_event(event)); }
   void wait(StreamRef stream, const void* event) { enqueue(stream).add(of_event(event)); }

@@ -21,7 +21,7 @@ void Reliances::rely_if(const std::string& cause, bool happened_here, Relied&& r
 
 const char* Reliances::why_blind(const Finished& finished, uint32_t tid) {
   if (!blindness_.empty()) return blindness_.c_str();
-  if (!unguarded_.empty()) return unguarded_.begin()->second;
+  if (!unguarded_.empty() && !knows_footprints) return unguarded_.begin()->second;
   for (auto [stream, number] : finished) {
     auto functions = host_functions_.find(stream);
     if (functions == host_functions_.end()) continue;

@@ -42,6 +42,8 @@ class Reliances {
   // The same, for as long as the memory lives.
   void add_unguarded(uintptr_t address, const char* cause);
   void remove_unguarded(uintptr_t address) { unguarded_.erase(address); }
+  // Whether all work so far has told which of the host's memory it uses. The rest is then of no concern.
+  bool knows_footprints = false;
 
   // A record depends on no work until its time is read.
   void record(const void* event, const Finished& earlier);

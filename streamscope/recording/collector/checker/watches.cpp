@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMostWatches = 2048;
 constexpr int kMostNeighbourFaults = 256;
+constexpr size_t kWidestAccess = 64;
 constexpr int kUnguarded = PROT_READ | PROT_WRITE;
 
 bool protect(Span pages, int protection) {
@@ -75,14 +76,17 @@ bool Watches::access_pinned(Span span) {
   return pinned_accessed_ = true;
 }
 
-void Watches::report(const Watch& watch, Fate fate) {
+void Watches::report(const Watch& watch, Fate fate, Access access) {
   auto stream = static_cast<uint32_t>(watch.ticket.stream);
   Outcome outcome{watch.region.bytes(), 0, watch.site, kNoId, stream, fate, watch.memory};
-  if (watch.pending()) events_.push_back({outcome, {}});
+  auto add = [&](std::vector<Sync> covers) {
+    events_.push_back({outcome, std::move(covers), watch.claimant, watch, access == Access::Write});
+  };
+  if (watch.pending() && !(watch.claimant && fate == Fate::Unknown)) add({});
   // Another thread's sync may have come in time by luck, so it cannot stand in for this thread's.
   std::map<uint32_t, std::vector<Sync>> by_thread;
   for (Sync cover : watch.covers) by_thread[cover.tid].push_back(cover);
-  for (auto& [tid, covers] : by_thread) events_.push_back({outcome, std::move(covers)});
+  for (auto& [tid, covers] : by_thread) add(std::move(covers));
 }
 
 bool Watches::report_if_changed(const Watch& watch) {
@@ -105,6 +109,7 @@ bool Watches::before_copy(const HostBuffer& buffer, const Finished& earlier) {
   bool from_the_host = true;
   end_if([&](Watch& watch) {
     if (!watch.region.span().overlaps(buffer.region.span())) return false;
+    if (watch.claimant) return give_up_claim(watch), false;  // the driver makes small copies with the CPU
     if (watch.is_target) {
       if (!watch.pending()) return true;
       if (!watch.owns_pages) unguard(watch);  // the driver stages such copies with the CPU
@@ -126,9 +131,45 @@ void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site, uint32
   if (finished_) return;
   // Whatever covers a later copy of the same bytes on the same stream covers the earlier one too.
   end_if([&](const Watch& watch) {
-    return watch.region == buffer.region && watch.is_target == buffer.is_target &&
+    return !watch.claimant && watch.region == buffer.region && watch.is_target == buffer.is_target &&
            watch.ticket.stream == ticket.stream && watch.site == site;
   });
+  Watch& watch = push({buffer, ticket, site, tid, {}, pages_to_guard(buffer), {}});
+  if (!watch.guarded.empty()) return;
+  if (!buffer.is_target) {
+    watch.hash = hash_of(buffer.region);
+  } else if (!(watch.watchpoint = Watchpoint::over(buffer.region.span()))) {
+    report(watch, Fate::Unknown);
+  }
+}
+
+void Watches::claim(const HostBuffer& buffer, const IssuedRef& work, bool exact) {
+  if (finished_) return;
+  Span span = buffer.region.span();
+  end_if([&](const Watch& watch) {
+    Span own = watch.region.span();
+    return watch.claimant && watch.ticket.stream == work->ticket.stream && span.begin <= own.begin && own.end <= span.end &&
+           buffer.is_target >= watch.is_target && exact >= watch.exact;
+  });
+  Span pages = buffer.owns_pages && guards_claims_ ? span.pages_touched() : Span{};
+  push({buffer, work->ticket, work->site, work->tid, {}, pages, {}, 0, {}, work, exact});
+}
+
+void Watches::stop_guarding_claims() {
+  guards_claims_ = false;
+  for (Watch& watch : watches_) {
+    if (watch.claimant) give_up_claim(watch);
+  }
+}
+
+// The syncs that cover it so far, or else the next, may be needed.
+void Watches::give_up_claim(Watch& watch) {
+  if (!watch.guarded.empty()) report(watch, Fate::Unknown);
+  unguard(watch);
+}
+
+// It is left unguarded if its pages cannot be guarded.
+Watches::Watch& Watches::push(Watch fresh) {
   if (watches_.size() == kMostWatches) {
     end_if([&](const Watch& watch) {
       bool oldest = &watch == &watches_.front();
@@ -137,17 +178,14 @@ void Watches::add(const HostBuffer& buffer, Ticket ticket, uint32_t site, uint32
       return oldest;
     });
   }
-  Watch& watch = watches_.emplace_back(Watch{buffer, ticket, site, tid, {}, {}, {}});
-  Span pages = pages_to_guard(buffer);
-  if (!pages.empty() && protect(pages, guard_for(buffer))) {
+  Watch& watch = watches_.emplace_back(std::move(fresh));
+  Span pages = std::exchange(watch.guarded, {});
+  if (!pages.empty() && protect(pages, guard_for(watch))) {
     watch.guarded = pages;
     guard_changes_++;
-    if (!buffer.is_target && protection_of(pages) == PROT_NONE) apply_guards(pages);
-  } else if (buffer.is_target) {
-    report(watch, Fate::Unknown);
-  } else {
-    watch.hash = hash_of(buffer.region);
+    if (!watch.is_target && protection_of(pages) == PROT_NONE) apply_guards(pages);
   }
+  return watch;
 }
 
 bool Watches::after_sync(const Finished& finished, Sync sync) {
@@ -156,6 +194,12 @@ bool Watches::after_sync(const Finished& finished, Sync sync) {
     auto same_site = [&](Sync cover) { return cover.site == sync.site && cover.tid == sync.tid; };
     if (!finished.has(watch.ticket) || std::any_of(watch.covers.begin(), watch.covers.end(), same_site)) {
       return false;
+    }
+    if (watch.claimant) {
+      bool was_given_up = watch.guarded.empty() && !watch.pending();
+      watch.covers.push_back(sync);
+      if (watch.guarded.empty() && (!was_given_up || sync.tid != watch.covers[0].tid)) report(watch, Fate::Unknown);
+      return watch.guarded.empty() && sync.tid == watch.tid;
     }
     if (report_if_changed(watch)) return true;
     unguard(watch);
@@ -178,7 +222,9 @@ bool Watches::after_sync(const Finished& finished, Sync sync) {
 }
 
 void Watches::after_wait(const Finished& finished, bool is_query) {
-  end_if([&](const Watch& watch) {
+  end_if([&](Watch& watch) {
+    // We wait for each kernel, so a query succeeds even where the program does not wait for it to.
+    if (watch.claimant && is_query) return watch.queried |= finished.has(watch.ticket), false;
     bool ends = finished.has(watch.ticket) && (watch.pending() || !is_query);
     if (ends) report_if_changed(watch);
     return ends;
@@ -187,8 +233,9 @@ void Watches::after_wait(const Finished& finished, bool is_query) {
 
 // The function may rightly use the buffers, and may tell other threads that they can.
 void Watches::hand_to_host_function(const Finished& finished) {
+  stop_guarding_claims();
   end_if([&](const Watch& watch) {
-    bool ends = finished.has(watch.ticket) && watch.pending();
+    bool ends = !watch.claimant && finished.has(watch.ticket) && watch.pending();
     if (ends && !report_if_changed(watch)) report(watch, Fate::Unknown);
     return ends;
   });
@@ -197,6 +244,7 @@ void Watches::hand_to_host_function(const Finished& finished) {
 void Watches::release(Span span) {
   end_if([&](const Watch& watch) {
     bool ends = watch.region.touches(span);
+    if (ends && watch.claimant) return report(watch, Fate::Unknown), true;
     if (ends && !report_if_changed(watch)) report(watch, watch.is_target ? Fate::TargetFreed : Fate::SourceFreed);
     return ends;
   });
@@ -212,14 +260,25 @@ void Watches::finish() {
 }
 
 bool Watches::touch(Span span, Access access) {
-  size_t before = watches_.size();
-  end_if([&](const Watch& watch) {
+  bool found = false;
+  end_if([&](Watch& watch) {
     bool conflicts = watch.is_target || access == Access::Write;
-    bool ends = conflicts && !watch.guarded.empty() && watch.region.touches(span);
-    if (ends) report(watch, watch.is_target ? Fate::TargetRead : Fate::SourceWritten);
-    return ends;
+    if (!conflicts || (watch.guarded.empty() && !watch.watchpoint) || !watch.region.touches(span)) return false;
+    found = true;
+    bool certain = watch.exact && !watch.queried;
+    report(watch, !certain ? Fate::Unknown : watch.is_target ? Fate::TargetRead : Fate::SourceWritten, access);
+    // The host may come back to it after a sync, which would then be needed.
+    if (watch.claimant && watch.pending()) return unguard(watch), false;
+    return true;
   });
-  return access_pinned(span) || watches_.size() < before;
+  return access_pinned(span) || found;
+}
+
+void Watches::allow_for_wide_access(uintptr_t address) {
+  for (Watch& watch : watches_) {
+    bool near = address < watch.region.begin && watch.region.begin - address < kWidestAccess;
+    if (watch.claimant && near && !watch.guarded.empty()) report(watch, Fate::Unknown);
+  }
 }
 
 int Watches::protection_of(Span pages) const {
@@ -245,7 +304,7 @@ void Watches::give_up_guards(Span pages) {
   for (Watch& watch : watches_) {
     if (!watch.guarded.overlaps(pages)) continue;
     unguard(watch);
-    if (watch.is_target) {
+    if (watch.is_target || watch.claimant) {
       report(watch, Fate::Unknown);
     } else {
       watch.hash = hash_of(watch.region);
@@ -254,6 +313,7 @@ void Watches::give_up_guards(Span pages) {
 }
 
 void Watches::unguard(Watch& watch) {
+  watch.watchpoint.reset();
   if (watch.guarded.empty()) return;
   Span pages = std::exchange(watch.guarded, {});
   guard_changes_++;

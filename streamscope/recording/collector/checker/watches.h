@@ -5,17 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "ordering.h"
-#include "records.h"
-#include "region.h"
+#include "conflicts.h"
+#include "watchpoint.h"
 
 namespace streamscope {
-
-struct Sync {
-  uint32_t site;
-  TextId api;
-  uint32_t tid;
-};
 
 struct HostBuffer {
   Region region;
@@ -28,6 +21,9 @@ struct HostBuffer {
 struct Event {
   Outcome outcome;
   std::vector<Sync> covers;
+  IssuedRef claimant = {};  // null for the buffer of a copy
+  HostBuffer buffer = {};
+  bool host_writes = false;
 };
 
 // The host buffers of asynchronous copies, from the copy until the first access that conflicts with it.
@@ -36,7 +32,9 @@ struct Event {
 // otherwise a source is hashed. From then on a source is only hashed, since the program may rightly
 // hand it to any system call, and a target is taken to be read at once.
 //
-// Kernels can use any pinned memory, so all of it can be closed too, until the first access.
+// Other work claims the host's memory that its footprint has. A claim stays guarded past syncs, until the host touches
+// it or has waited for it in a way that stays. Where footprints are not known, kernels can use any pinned memory, so
+// all of it can be closed too, until the first access.
 class Watches {
  public:
   enum class Access { Read, Write };
@@ -49,6 +47,9 @@ class Watches {
   // Comes before any copy, blocking or not. Returns false if the buffer holds no host data to watch.
   bool before_copy(const HostBuffer& buffer, const Finished& earlier);
   void add(const HostBuffer& buffer, Ticket ticket, uint32_t site, uint32_t tid);
+  void claim(const HostBuffer& buffer, const IssuedRef& work, bool exact);
+  // For good, since a thread that might not survive a guard, or that polls, may use that memory.
+  void stop_guarding_claims();
   // Returns whether the sync is the only cover of a buffer, and so will stay.
   bool after_sync(const Finished& finished, Sync sync);
   // For a wait that is no sync, and so will stay. A query proves less: it might fail without the syncs.
@@ -68,6 +69,8 @@ class Watches {
 
   // Reports guarded buffers that the access conflicts with, and stops watching them.
   bool touch(Span span, Access access);
+  // A fault tells only the first byte of an access, which may reach further.
+  void allow_for_wide_access(uintptr_t address);
   int protection_of(Span pages) const;
   // Counts a neighbour's access to a guarded page, and gives up the guards that it costs too much to keep.
   void tolerate_neighbour(Span page);
@@ -84,13 +87,18 @@ class Watches {
     Span guarded;
     std::optional<size_t> hash;
     int neighbour_faults = 0;
+    std::shared_ptr<Watchpoint> watchpoint = {};
+    IssuedRef claimant = {};
+    bool exact = true, queried = false;
 
     bool pending() const { return covers.empty(); }
   };
 
   template <class Ends>
   void end_if(Ends&& ends);
-  void report(const Watch& watch, Fate fate);
+  Watch& push(Watch watch);
+  void report(const Watch& watch, Fate fate, Access access = Access::Read);
+  void give_up_claim(Watch& watch);
   bool report_if_changed(const Watch& watch);
   std::optional<size_t> hash_of(const Region& region) const;
   void unguard(Watch& watch);
@@ -101,7 +109,7 @@ class Watches {
   std::vector<Event> events_;
   uint64_t guard_changes_ = 0;
   std::map<uintptr_t, Span> pinned_, closed_;
-  bool finished_ = false, pinned_accessed_ = false, overflowed_ = false;
+  bool guards_claims_ = true, finished_ = false, pinned_accessed_ = false, overflowed_ = false;
 };
 
 }  // namespace streamscope

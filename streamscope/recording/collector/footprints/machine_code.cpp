@@ -1,0 +1,74 @@
+#include "machine_code.h"
+
+#include <elf.h>
+
+#include <cstring>
+#include <vector>
+
+namespace streamscope {
+namespace {
+
+// NVIDIA does not document these. A test compiles each kind of instruction for each GPU, and holds them to it.
+constexpr size_t kInstructionBytes = 16;
+constexpr unsigned kOpcodeMask = 0x1ff, kEntryPoint = 0x10;
+
+void add_instructions(std::string_view code, Unseen& unseen) {
+  for (size_t at = 0; at + kInstructionBytes <= code.size(); at += kInstructionBytes) {
+    unsigned opcode = (uint8_t(code[at]) | uint8_t(code[at + 1]) << 8) & kOpcodeMask;
+    auto within = [&](unsigned first, unsigned last) { return first <= opcode && opcode <= last; };
+    bool texture = within(0x15e, 0x170), surface = within(0x194, 0x1a0), bulk_copy = within(0x1ba, 0x1bb);
+    unseen.anything |= texture || surface || bulk_copy;
+    unseen.tensor_maps |= within(0x1b4, 0x1b6);
+  }
+}
+
+std::string_view part(std::string_view whole, size_t offset, size_t bytes = std::string_view::npos) {
+  return whole.substr(std::min(offset, whole.size()), bytes);
+}
+
+template <class Record>
+std::vector<Record> records(std::string_view bytes) {
+  std::vector<Record> found(bytes.size() / sizeof(Record));
+  if (!found.empty()) memcpy(found.data(), bytes.data(), found.size() * sizeof(Record));
+  return found;
+}
+
+std::string text_at(std::string_view texts, size_t offset) {
+  std::string_view rest = part(texts, offset);
+  return std::string(rest.substr(0, rest.find('\0')));
+}
+
+}  // namespace
+
+MachineCode::MachineCode(std::string_view cubin) {
+  if (cubin.size() < sizeof(Elf64_Ehdr) || cubin.substr(0, SELFMAG) != ELFMAG) return;
+  Elf64_Ehdr header = records<Elf64_Ehdr>(part(cubin, 0, sizeof header))[0];
+  auto sections = records<Elf64_Shdr>(part(cubin, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)));
+  auto content = [&](size_t index) {
+    return index < sections.size() ? part(cubin, sections[index].sh_offset, sections[index].sh_size) : "";
+  };
+  std::unordered_map<size_t, std::string> entry_points;
+  for (size_t index = 0; index < sections.size(); index++) {
+    if (sections[index].sh_type != SHT_SYMTAB) continue;
+    for (const Elf64_Sym& symbol : records<Elf64_Sym>(content(index))) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & kEntryPoint)) continue;
+      entry_points[symbol.st_shndx] = text_at(content(sections[index].sh_link), symbol.st_name);
+    }
+  }
+  for (size_t index = 0; index < sections.size(); index++) {
+    std::string name = text_at(content(header.e_shstrndx), sections[index].sh_name);
+    shared_.constants |= name == ".nv.constant3";
+    if (name.rfind(".text.", 0) != 0) continue;
+    auto entry = entry_points.find(index);
+    add_instructions(content(index), entry == entry_points.end() ? shared_ : kernels_[entry->second]);
+  }
+}
+
+Unseen MachineCode::unseen_in(const std::string& kernel) const {
+  auto found = kernels_.find(kernel);
+  if (found == kernels_.end()) return {true, true, true};
+  const Unseen& own = found->second;
+  return {shared_.constants, own.tensor_maps || shared_.tensor_maps, own.anything || shared_.anything};
+}
+
+}  // namespace streamscope

@@ -1,0 +1,36 @@
+"""Finding the library of NVIDIA's Sanitizer API, from which `check` learns what each kernel touches."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from streamscope.errors import StreamscopeError
+from streamscope.recording.cupti import suitable_majors, toolkits
+
+PATH_VARIABLE = "STREAMSCOPE_SANITIZER_PATH"
+_NAME = "libsanitizer-public.so"
+_WHEEL_FOLDERS = {
+    12: ("nvidia/cuda_sanitizer_api/lib",),
+    13: ("nvidia/cu13/lib", "nvidia/cu13/compute-sanitizer"),
+}
+
+
+def find_sanitizer() -> Path:
+    if named := os.environ.get(PATH_VARIABLE):
+        return Path(named).absolute()
+    majors = suitable_majors()
+    for folder in _folders(majors):
+        if os.path.isfile(path := folder / _NAME):  # noqa: PTH113 (never raises)
+            return path.absolute()
+    package = "'nvidia-cuda-sanitizer-api==13.*'" if majors[0] == 13 else "nvidia-cuda-sanitizer-api-cu12"
+    raise StreamscopeError("NVIDIA's Sanitizer API was not found", f"run pip install {package}")
+
+
+def _folders(majors: list[int]) -> Iterator[Path]:
+    for major in majors:
+        yield from (Path(entry, folder) for entry in sys.path for folder in _WHEEL_FOLDERS[major])
+        # The library's name does not tell its version, but that of the toolkit's runtime does.
+        for toolkit in toolkits():
+            if any(toolkit.glob(f"lib*/libcudart.so.{major}")):
+                yield toolkit / "compute-sanitizer"
