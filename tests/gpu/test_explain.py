@@ -5,7 +5,7 @@ import pytest
 
 from streamscope.trace.storage import write_runs
 from tests.analysis.explain.programs import with_timed_loop
-from tests.commands import PROGRAMS, line_of, record, run
+from tests.commands import PROGRAMS, STREAMSCOPE, line_of, record, run
 
 pytestmark = pytest.mark.gpu
 RUNS = 3
@@ -41,3 +41,22 @@ def test_item_and_an_unpinned_to_are_one_finding_each_and_the_fixed_time_is_in_r
     fixed_ns = json.loads(run("summary", fixed, "--json").stdout)["total_ns"]
     print(f"fixed: {fixed_ns}; {predicted}")
     assert predicted["low_ns"] <= fixed_ns <= predicted["high_ns"], predicted
+
+
+def test_serial_names_cell_finding_within_ten_points_of_what_streams_gain(tmp_path):
+    pytest.importorskip("cupy")
+    tracking = ("--", *STREAMSCOPE, "workload", "tracking", "--variant")
+    stage = ("--within", "cell_finding")
+    for variant in ("serial", "streams"):
+        run("record", "-o", tmp_path / f"{variant}.json", *tracking, variant)
+    # Less work has the same dependencies, and is quicker to check.
+    run("check", "-o", tmp_path / "check.json", *tracking, "serial", "--tracks", 4000, "--timeframes", 2)
+    old, new = (
+        json.loads(run("summary", tmp_path / f"{variant}.json", *stage, "--json").stdout)["total_ns"]
+        for variant in ("serial", "streams")
+    )
+    explained = run("explain", tmp_path / "serial.json", "--safety", tmp_path / "check.json", "--json")
+    first = next(one for one in json.loads(explained.stdout)["findings"] if one["kind"] == "serial")
+    print(f"cell_finding: {old} ns, {new} ns on streams; {first}")
+    assert first["range"] == "cell_finding"
+    assert first["gain_ns"] / old == pytest.approx(1 - new / old, abs=0.1)

@@ -18,6 +18,7 @@ Pattern = Literal[
     "pinned_allocation",
     "default_stream",
     "graph",
+    "serial",
     "communication",
     "gradients",  # collectives of data-parallel training
     "in_line",  # collectives that each stand between two kernels
@@ -50,6 +51,8 @@ _ADVICE: dict[Library, dict[Pattern, str]] = {
         "default stream also orders the work: add cudaStreamWaitEvent where streams share data.",
         "graph": "Capture these launches once (cudaStreamBeginCapture), and replay them by cudaGraphLaunch. "
         "Their buffers must stay in place. Fusing small kernels helps too.",
+        "serial": "Give each chain of this work a stream of its own (cudaStreamNonBlocking). Where one needs "
+        "another's result, use cudaStreamWaitEvent, and wait for all of them where you now wait for one.",
         "communication": "Start each collective as soon as its data is ready, and wait for it only where the "
         "result is needed. Or send less, or less often.",
         "gradients": "Reduce each layer's gradients on a stream of their own, while the backward pass goes "
@@ -64,6 +67,7 @@ _ADVICE: dict[Library, dict[Pattern, str]] = {
         "starved": "The thread is waiting for another thread or process. Add workers, or make them quicker.",
     },
     "JAX": {
+        "serial": "JAX chooses the streams itself. Batch this work with jax.vmap, so that it fills the GPU.",
         "wait": "Call block_until_ready() once, where a result is needed.",
         "read_back": "float(), print() and NumPy wait for a JAX array. Keep it on the device, and read it "
         "every N steps or after the loop.",
@@ -108,6 +112,8 @@ _ADVICE: dict[Library, dict[Pattern, str]] = {
         "wait_stream() both ways, and call record_stream() on the tensors that cross.",
         "graph": 'Use torch.compile(mode="reduce-overhead"), or capture the step with torch.cuda.graph() and '
         "replay it; an optimizer then needs capturable=True. A larger batch helps too.",
+        "serial": "Batch this work into one call, or run each chain of it under `with torch.cuda.stream(s)`. "
+        "Keep the order with wait_stream() both ways, and call record_stream() on the tensors that cross.",
         "input": "This code makes the GPU's input. Give the DataLoader workers (num_workers, about one per "
         "core), prepare the batches once, or transform them on the GPU.",
         "gradients": "Tune DDP's bucket_cap_mb or FSDP's prefetching, or pass async_op=True to collectives "
@@ -117,6 +123,8 @@ _ADVICE: dict[Library, dict[Pattern, str]] = {
     "CuPy": {
         "graph": "Capture these launches with stream.begin_capture() and end_capture(), and replay them with "
         "graph.launch(). cupy.fuse joins elementwise kernels.",
+        "serial": "Give each chain of this work its own cupy.cuda.Stream(non_blocking=True). Where one needs "
+        "another's result, use wait_event(), and wait for all of them where you now wait for one.",
         "wait": "Call synchronize() once, where the host needs a result; between streams, use wait_event().",
         "read_back": ".get(), int(array), nonzero() and masks wait for the GPU. Keep the value there, or "
         "launch other work before waiting.",

@@ -20,6 +20,7 @@ from streamscope.analysis.explain.ranking import Ranking, most_trials, rank
 from streamscope.analysis.explain.repeats import refuse_different_programs
 from streamscope.analysis.explain.result import Bound, Diagnosis, Finding, SteadySteps, Together
 from streamscope.analysis.explain.safety_verdicts import with_verdicts
+from streamscope.analysis.explain.serial import serial_fixes, unmatched_work
 from streamscope.analysis.explain.shared_gpu import with_gains
 from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
@@ -91,7 +92,8 @@ def diagnose(
     warnings += _outside_stages(context)
     path = timeline.critical_path(context, context.model.baseline)
     communication = Communication(context, (waiting or {}).get(run), ranks_missing)
-    warnings += communication.warnings
+    checked = safety.work if safety else ()
+    warnings += communication.warnings + unmatched_work(context, checked)
     found = Diagnosis(
         label=recording.label,
         runs=len(models),
@@ -116,11 +118,13 @@ def diagnose(
     elif own.is_sliced:
         blocking = [suspect for suspect in recurring if suspect.blocked_ns > context.least_ns]
         listed = blocking[: most_trials(context)]
-        found = _noting(
-            with_gains(found, context, listed, own, [*models.values()]), len(blocking) - len(listed)
+        found = with_gains(
+            found, context, listed, own, [*models.values()], serial_fixes(context, own, checked)
         )
+        found = _noting(found, len(blocking) - len(listed))
     else:
-        found = _by_gain(found, context, rank(context, recurring), list(models.values()), communication)
+        serial = serial_fixes(context, own, checked)
+        found = _by_gain(found, context, rank(context, recurring), [*models.values()], communication, serial)
     if safety is None:
         return found
     return with_verdicts(found, own, list(models.values()), safety, most_trials(context))
@@ -222,11 +226,14 @@ def _by_gain(
     ranking: Ranking,
     models: Sequence[Model],
     communication: Communication,
+    serial: Sequence[Fix],
 ) -> Diagnosis:
     model, gains = context.model, Gains(context.model, models, context.within)
     (on_host, host_gap), graph = host_fixes(context), graph_fix(context)
     others = [
-        fix for fix in (*on_host, graph) if isinstance(fix, Fix) and fix.gain_ns > context.worthwhile_ns
+        fix
+        for fix in (*on_host, *serial, graph)
+        if isinstance(fix, Fix) and fix.gain_ns > context.worthwhile_ns
     ]
     chosen = sorted([*ranking.findings, *others], key=lambda fix: -fix.gain_ns)
     most_ranged = most_trials(context) // 2
@@ -241,7 +248,7 @@ def _by_gain(
         gain_ns = gains.of(requests, model.baseline.time_ns - fixed.time_ns)
         together = Together(
             gain_ns,
-            _joint_flags(context, ranking.findings, others),
+            None if serial else _joint_flags(context, ranking.findings, others),
             tuple(request.without_rows() for request in requests),
         )
     busy_ns = round(gains.whole_ns * busiest_ns(context, found.path) / max(model.baseline.time_ns, 1))

@@ -40,7 +40,7 @@ def graph_fix(context: Context) -> Fix | str | None:
         return None
     found, fixed = capture.stretches, model.replay([capture])
     some = found.calls[:: max(len(found.calls) // _SAMPLE, 1)]
-    site, function = _common_place(context, some)
+    site, function = common_place(context, some)
     apis, obstacles = context.apis_of(found.calls), tuple(_obstacles(context, found))
     finding = Finding(
         kind="launches",
@@ -66,7 +66,7 @@ def graph_fix(context: Context) -> Fix | str | None:
     return Fix(finding, request, (capture,), context.within)
 
 
-def _common_place(context: Context, calls: Ints) -> tuple[str | None, str | None]:
+def common_place(context: Context, calls: Ints) -> tuple[str | None, str | None]:
     """The user's line that makes most of the launches, or else just their function."""
     frames = [
         (context.places.label(call), frame.function)

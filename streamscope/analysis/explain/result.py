@@ -17,7 +17,15 @@ from streamscope.trace.model import Trace
 from streamscope.trace.tables import Ints
 
 Kind = Literal[
-    "sync", "allocation", "pageable_copy", "default_stream", "launches", "host", "communication", "sharing"
+    "sync",
+    "allocation",
+    "pageable_copy",
+    "default_stream",
+    "launches",
+    "serial",
+    "host",
+    "communication",
+    "sharing",
 ]
 Limit = Literal["gpu", "host", "launch", "copy", "communication", "unknown"]
 Bound = Literal[Limit, "wait"]

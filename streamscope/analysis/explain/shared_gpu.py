@@ -25,7 +25,12 @@ _ADVICE = "Run the sessions as threads of one process, each on its own stream, o
 
 
 def with_gains(
-    found: Diagnosis, context: Context, suspects: Sequence[Suspect], own: Model, models: Sequence[Model]
+    found: Diagnosis,
+    context: Context,
+    suspects: Sequence[Suspect],
+    own: Model,
+    models: Sequence[Model],
+    serial: Sequence[Fix],
 ) -> Diagnosis:
     """`own` is the run of `context`, but with its turns decided anew in each replay."""
     gains, tried = Gains(own, models, context.within), []
@@ -36,7 +41,7 @@ def with_gains(
         gain_ns = own.baseline.time_ns - own.replay(request.changes).time_ns
         tried.append(Fix(replace(finding, gain_ns=gain_ns), request, request.changes, context.within))
     worthwhile = sorted(
-        (fix for fix in tried if fix.gain_ns > context.worthwhile_ns), key=lambda f: -f.gain_ns
+        (fix for fix in (*tried, *serial) if fix.gain_ns > context.worthwhile_ns), key=lambda f: -f.gain_ns
     )
     harmless = [fix for fix in tried[1:] if fix not in worthwhile]
     together = None

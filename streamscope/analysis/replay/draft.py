@@ -123,6 +123,7 @@ class Draft:
         self.program, self.latencies = base.program, base.latencies
         latency, self.load = base.of(estimate)
         self.latency, self.slicing = latency.copy(), NO_SLICING
+        self.rewire: Callable[[Graph], tuple[Graph, Ints]] | None = None  # adds edges, once all else is done
         self.removed, self.off_legacy_stream, self._changed = np.zeros((3, self.graph.points.calls + 1), bool)
 
     def flags(self, calls: Ints) -> Flags:
@@ -189,6 +190,8 @@ class Draft:
             self._sway_host_speed(np.flatnonzero(self._changed), gain_ns)
         if graph.unseen.any():
             self._add_unseen()
+        if self.rewire:
+            graph, self.latency = self.rewire(graph)
         return graph
 
     def _add_unseen(self) -> None:

@@ -15,21 +15,21 @@ _OUT_OF_TURN, _WAITING, _ADMITTED, _HOLDING, _RUNNING = range(5)
 _NOBODY = -2  # has the GPU, since the last turn ran out. Before the first, NONE has it.
 
 
-def _compiled(function: _Function) -> _Function:
+def compiled(function: _Function) -> _Function:
     try:
         return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     except RuntimeError:  # neither the package nor the user's cache directory is writable
         return cast(_Function, numba.njit(nogil=True, error_model="numpy")(function))
 
 
-@_compiled
+@compiled
 def link_edges(source: Rows, first_edge: Rows, next_edge: Rows) -> None:
     for edge in range(len(source)):
         next_edge[edge] = first_edge[source[edge]]
         first_edge[source[edge]] = edge
 
 
-@_compiled
+@compiled
 def walk_back(decided_by: Ints, point: int, path: Ints) -> int:
     length = 0
     while point != NONE:
@@ -39,7 +39,7 @@ def walk_back(decided_by: Ints, point: int, path: Ints) -> int:
     return length
 
 
-@_compiled
+@compiled
 def simulate(  # noqa: C901 - one loop: split up, it compiles and runs more slowly
     links: tuple[Rows, Rows, Rows],
     latency: Ints,

@@ -39,6 +39,7 @@ _OBSTACLES = {
 _FIXED = {
     "sharing": "In one context",
     "launches": "As a graph",
+    "serial": "On several streams",
     "host": "Off the critical path",
     "communication": "Overlapped, at best",
 }
@@ -142,6 +143,9 @@ def title(finding: Finding, found: Diagnosis) -> str:
     if finding.kind == "launches":
         launches = how_often(finding.count, found, "launch", "launches")
         return f"Launches{place}: {launches} that a graph could take"
+    if finding.kind == "serial":
+        launches = how_often(finding.count, found, "launch", "launches")
+        return f"Independent work on one stream{place}: {launches} that could run side by side"
     if finding.kind == "host":
         if finding.site and not finding.function:  # no sample placed it, only the call that it leads to
             place = f" before the call{place}"

@@ -73,7 +73,7 @@ def _card(finding: Finding, found: Diagnosis) -> Card:
     gain, total_ns = "", found.whole_ns
     if finding.gain_ns is not None and total_ns:
         share = finding.gain_ns / total_ns
-        verb = "alone costs" if share < 0 else "saves" if finding.whatif else "saves at most"
+        verb = "alone costs" if share < 0 else "saves at most" if finding.kind == "communication" else "saves"
         gain = f"{verb} {words.duration(abs(finding.gain_ns), found)}"
         gain += " a step" if found.steps else ""
         gain += f" ({format_percent(100 * share, 0)})" if share >= _LEAST_SHARE else ""

@@ -1,0 +1,128 @@
+"""The finding `serial`: work that shares a stream, needs nothing of each other and leaves room on the GPU."""
+
+import numpy as np
+
+from streamscope.analysis.explain.advice import advice_for
+from streamscope.analysis.explain.context import Context, short_kernel_name
+from streamscope.analysis.explain.describing import library_used, usual_range
+from streamscope.analysis.explain.fixes import Fix
+from streamscope.analysis.explain.launches import common_place
+from streamscope.analysis.explain.result import Finding
+from streamscope.analysis.replay.changes.spread import Spread
+from streamscope.analysis.replay.model import Model
+from streamscope.analysis.replay.needs import Needs
+from streamscope.analysis.replay.request import Request
+from streamscope.analysis.replay.result import Replay
+from streamscope.analysis.replay.scope import Scope
+from streamscope.errors import Notice
+from streamscope.trace.arrays import codes, ints, labels
+from streamscope.trace.buffer_log import ListedWork
+from streamscope.trace.intervals import inside, sum_by_group, union
+from streamscope.trace.tables import NONE, Ints, take
+
+_MOST_STAGES = 8
+_MOST_OF_THE_GAIN = 0.8
+_SAMPLE = 200  # launches whose stacks are read
+_MOST_NAMES, _NAME_WIDTH = 2, 40
+_LEAST_NAMED = 0.1  # of the time
+_CAUTION = "That this work shares no memory holds for the input that check ran."
+
+
+def serial_fixes(context: Context, model: Model, checked: tuple[ListedWork, ...]) -> list[Fix]:
+    """One for each stage that gains, unless most of the gain lies outside stages or across them."""
+    if not checked:
+        return []
+    everywhere, ranges = Spread(checked=checked), context.trace.ranges
+    (moved,), _ = Request((everywhere,)).resolve(model)
+    lasts = (model.program.work.end - model.program.work.start)[context.work_of_call[moved.calls]]
+    stages, names = context.stages_in_steps(moved.calls), labels(ranges, "name")
+    times = sum_by_group(stages[stages != NONE], lasts[stages != NONE], len(names))
+    longest = [
+        names[code] for code in np.argsort(-times)[:_MOST_STAGES] if times[code] > context.worthwhile_ns
+    ]
+    parts = [fix for name in longest if (fix := _fix(context, model, Spread((name,), checked=checked)))]
+    whole = _fix(context, model, everywhere)
+    return (
+        [whole] if whole and sum(fix.gain_ns for fix in parts) < _MOST_OF_THE_GAIN * whole.gain_ns else parts
+    )
+
+
+def unmatched_work(context: Context, checked: tuple[ListedWork, ...]) -> list[Notice]:
+    if not checked:
+        return []
+    needs = context.trace.index(Needs, checked)
+    in_scope = take(context.model.in_scope, context.launch_of_work[needs.rows]) == 1
+    if not (count := int(np.count_nonzero(needs.differs & in_scope))):
+        return []
+    most = max(len(one.name) for one in checked)
+    why = (
+        "check ran other work than was recorded, or on other streams"
+        if all(one.whole for one in checked)
+        else f"check lists only the first {most:,} kernels and copies, or ran other work than was recorded"
+    )
+    return [
+        Notice(
+            f"{why}, so {count:,} of the {int(in_scope.sum()):,} here were not tried side by side",
+            "check a short run of the same build and arguments",
+        )
+    ]
+
+
+def _fix(context: Context, model: Model, change: Spread) -> Fix | None:
+    request = Request((change,))
+    changes, _ = request.resolve(model)
+    fixed = model.replay(changes)
+    if (gain_ns := model.baseline.time_ns - fixed.time_ns) <= context.worthwhile_ns:
+        return None
+    if not len(rows := _side_by_side(context, fixed, context.work_of_call[changes[0].calls])):
+        return None
+    calls, stage = context.launch_of_work[rows], next(iter(change.names), None)
+    some = calls[:: max(len(calls) // _SAMPLE, 1)]
+    site, function = common_place(context, some)
+    typical = int(calls[np.argmax(fixed.work.end[rows] - fixed.work.start[rows])])
+    finding = Finding(
+        kind="serial",
+        api=context.api_names[context.api[typical]],
+        apis=context.apis_of(calls),
+        site=site,
+        function=function,
+        stage=stage,
+        range=usual_range(context, some),
+        count=len(calls),
+        blocked_ns=0,
+        gain_ns=gain_ns,
+        advice=advice_for("serial", library_used(context)),
+        evidence=_evidence(context, model.baseline, fixed, rows, stage),
+        caution=_CAUTION,
+        whatif=(),
+        calls=calls,
+        typical_call=typical,
+    )
+    return Fix(finding, request, changes, context.within)
+
+
+def _side_by_side(context: Context, fixed: Replay, rows: Ints) -> Ints:
+    """Those that now overlap other work of their stream."""
+    stream, found = ints(context.trace.work, "stream")[rows], []
+    for one in np.unique(stream):
+        own = rows[stream == one]
+        start, end = fixed.work.at(own)
+        others = np.sort(start).searchsorted(end) - np.sort(end).searchsorted(start, side="right") - 1
+        found.append(own[others > 0])
+    return np.concatenate(found)
+
+
+def _evidence(context: Context, before: Replay, fixed: Replay, rows: Ints, stage: str | None) -> str:
+    work, old, new = context.trace.work, before.work.at(rows), fixed.work.at(rows)
+    times = sum_by_group(codes(work, "name")[rows], old.end - old.start, len(labels(work, "name")))
+    longest = [code for code in np.argsort(-times)[:_MOST_NAMES] if times[code] >= _LEAST_NAMED * times.sum()]
+    names = dict.fromkeys(short_kernel_name(labels(work, "name")[code])[:_NAME_WIDTH] for code in longest)
+    subject = f"They are mostly {' and '.join(names)}, and" if names else "They"
+    text = f"{subject} could run {new.length / max(union(new).length, 1):.1f} at a time."
+    if stage is None or stage == context.within:
+        return text
+    scope = Scope(context.trace, stage)
+    was, now = (
+        inside(one.windows, scope.windows(one.ranges, one.work, one.calls)).sum() for one in (before, fixed)
+    )
+    return f"{text} That takes {1 - now / was:.0%} off {stage}." if now < was else text
