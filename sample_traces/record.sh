@@ -9,6 +9,10 @@ tracking() {
     streamscope record --force --repeat 5 -o "tracking-$variant.json.gz" -- \
       streamscope workload tracking --variant "$variant"
   done
+  for variant in serial streams; do
+    streamscope check --force -o "tracking-$variant.check.json" -- \
+      streamscope workload tracking --variant "$variant"
+  done
 }
 
 three_ways() {

@@ -5,6 +5,7 @@ import pytest
 
 from streamscope.trace.storage import write_runs
 from tests.analysis.explain.programs import with_timed_loop
+from tests.cli.test_explain import invoke
 from tests.commands import PROGRAMS, STREAMSCOPE, line_of, record, run
 
 pytestmark = pytest.mark.gpu
@@ -52,11 +53,11 @@ def test_serial_names_cell_finding_within_ten_points_of_what_streams_gain(tmp_pa
     # Less work has the same dependencies, and is quicker to check.
     run("check", "-o", tmp_path / "check.json", *tracking, "serial", "--tracks", 4000, "--timeframes", 2)
     old, new = (
-        json.loads(run("summary", tmp_path / f"{variant}.json", *stage, "--json").stdout)["total_ns"]
+        json.loads(invoke("summary", tmp_path / f"{variant}.json", *stage, "--json"))["total_ns"]
         for variant in ("serial", "streams")
     )
-    explained = run("explain", tmp_path / "serial.json", "--safety", tmp_path / "check.json", "--json")
-    first = next(one for one in json.loads(explained.stdout)["findings"] if one["kind"] == "serial")
+    explained = invoke("explain", tmp_path / "serial.json", "--safety", tmp_path / "check.json", "--json")
+    first = next(one for one in json.loads(explained)["findings"] if one["kind"] == "serial")
     print(f"cell_finding: {old} ns, {new} ns on streams; {first}")
     assert first["range"] == "cell_finding"
     assert first["gain_ns"] / old == pytest.approx(1 - new / old, abs=0.1)

@@ -20,7 +20,7 @@ from streamscope.analysis.explain.ranking import Ranking, most_trials, rank
 from streamscope.analysis.explain.repeats import refuse_different_programs
 from streamscope.analysis.explain.result import Bound, Diagnosis, Finding, SteadySteps, Together
 from streamscope.analysis.explain.safety_verdicts import with_verdicts
-from streamscope.analysis.explain.serial import serial_fixes, unmatched_work
+from streamscope.analysis.explain.serial import doubtful_gain, serial_fixes, unmatched_work
 from streamscope.analysis.explain.shared_gpu import with_gains
 from streamscope.analysis.explain.startup import startup_costs
 from streamscope.analysis.explain.suspects import Suspect, find_suspects
@@ -125,6 +125,8 @@ def diagnose(
     else:
         serial = serial_fixes(context, own, checked)
         found = _by_gain(found, context, rank(context, recurring), [*models.values()], communication, serial)
+        if remark := doubtful_gain(own, checked, serial):
+            found = replace(found, remarks=(*found.remarks, remark))
     if safety is None:
         return found
     return with_verdicts(found, own, list(models.values()), safety, most_trials(context))

@@ -133,7 +133,7 @@ class Diagnosis:
     bound: Bound | None = None
     best_ns: int | None = None  # with the GPU's work as it is, and nothing in its way
     critical_kernels: dict[str, int] = field(default_factory=dict)  # the longest on the critical path
-    remarks: tuple[str, ...] = ()  # on host code or launches for which no fix could be replayed
+    remarks: tuple[str, ...] = ()  # on host code, launches or streams for which no gain is predicted
     findings: tuple[Finding, ...] = ()
     together: Together | None = None
     rest_gain_ns: int | None = None  # what the waits too small or too many to list would add to that

@@ -1,5 +1,7 @@
 """The finding `serial`: work that shares a stream, needs nothing of each other and leaves room on the GPU."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from streamscope.analysis.explain.advice import advice_for
@@ -8,7 +10,9 @@ from streamscope.analysis.explain.describing import library_used, usual_range
 from streamscope.analysis.explain.fixes import Fix
 from streamscope.analysis.explain.launches import common_place
 from streamscope.analysis.explain.result import Finding
+from streamscope.analysis.replay.changes.change import joined
 from streamscope.analysis.replay.changes.spread import Spread
+from streamscope.analysis.replay.hardware import Estimate
 from streamscope.analysis.replay.model import Model
 from streamscope.analysis.replay.needs import Needs
 from streamscope.analysis.replay.request import Request
@@ -22,6 +26,7 @@ from streamscope.trace.tables import NONE, Ints, take
 
 _MOST_STAGES = 8
 _MOST_OF_THE_GAIN = 0.8
+_MUCH = 0.1  # of the time
 _SAMPLE = 200  # launches whose stacks are read
 _MOST_NAMES, _NAME_WIDTH = 2, 40
 _LEAST_NAMED = 0.1  # of the time
@@ -32,18 +37,33 @@ def serial_fixes(context: Context, model: Model, checked: tuple[ListedWork, ...]
     """One for each stage that gains, unless most of the gain lies outside stages or across them."""
     if not checked:
         return []
-    everywhere, ranges = Spread(checked=checked), context.trace.ranges
+    everywhere, names = Spread(checked=checked), labels(context.trace.ranges, "name")
     (moved,), _ = Request((everywhere,)).resolve(model)
     lasts = (model.program.work.end - model.program.work.start)[context.work_of_call[moved.calls]]
-    stages, names = context.stages_in_steps(moved.calls), labels(ranges, "name")
+    stages = context.stages_in_steps(moved.calls)
     times = sum_by_group(stages[stages != NONE], lasts[stages != NONE], len(names))
-    longest = [
-        names[code] for code in np.argsort(-times)[:_MOST_STAGES] if times[code] > context.worthwhile_ns
+    longest = np.argsort(-times)[: min(_MOST_STAGES, np.count_nonzero(times > context.worthwhile_ns))]
+    parts = [
+        fix for code in longest if (fix := _fix(context, model, Spread((names[code],), checked=checked)))
     ]
-    parts = [fix for name in longest if (fix := _fix(context, model, Spread((name,), checked=checked)))]
     whole = _fix(context, model, everywhere)
+    if whole and sum(fix.gain_ns for fix in parts) < _MOST_OF_THE_GAIN * whole.gain_ns:
+        return [whole]
+    return parts
+
+
+def doubtful_gain(model: Model, checked: tuple[ListedWork, ...], found: Sequence[Fix]) -> str | None:
+    """Of the work that no finding moves. No trace tells whether a kernel keeps the SMs that it is on busy."""
+    if not checked:
+        return None
+    (spread,), _ = Request((Spread(checked=checked),)).resolve(model)
+    fixed = joined(change for fix in found for change in fix.changes)
+    before, after = (model.replay(changes, Estimate.LOW).time_ns for changes in (fixed, [spread]))
+    if (share := (before - after) / max(model.baseline.time_ns, 1)) < _MUCH:
+        return None
     return (
-        [whole] if whole and sum(fix.gain_ns for fix in parts) < _MOST_OF_THE_GAIN * whole.gain_ns else parts
+        "Some kernels on one stream need nothing of each other, but each has enough threads to keep the GPU "
+        f"busy. If they mostly wait for memory or for their last threads, streams may gain up to {share:.0%}."
     )
 
 
@@ -54,18 +74,12 @@ def unmatched_work(context: Context, checked: tuple[ListedWork, ...]) -> list[No
     in_scope = take(context.model.in_scope, context.launch_of_work[needs.rows]) == 1
     if not (count := int(np.count_nonzero(needs.differs & in_scope))):
         return []
-    most = max(len(one.name) for one in checked)
-    why = (
-        "check ran other work than was recorded, or on other streams"
-        if all(one.whole for one in checked)
-        else f"check lists only the first {most:,} kernels and copies, or ran other work than was recorded"
-    )
-    return [
-        Notice(
-            f"{why}, so {count:,} of the {int(in_scope.sum()):,} here were not tried side by side",
-            "check a short run of the same build and arguments",
-        )
-    ]
+    why = "the checked run may have launched different work"
+    if cut := [len(one.name) for one in checked if not one.whole]:
+        why += f", and only its first {max(cut):,} operations are listed"
+    which = f"{count:,} of the {int(in_scope.sum()):,} kernels and copies here have no clear match"
+    cause = f"{why}: {which}, and were not tried side by side"
+    return [Notice(cause, "check the same build with the same arguments")]
 
 
 def _fix(context: Context, model: Model, change: Spread) -> Fix | None:

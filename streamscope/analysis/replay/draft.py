@@ -123,7 +123,8 @@ class Draft:
         self.program, self.latencies = base.program, base.latencies
         latency, self.load = base.of(estimate)
         self.latency, self.slicing = latency.copy(), NO_SLICING
-        self.rewire: Callable[[Graph], tuple[Graph, Ints]] | None = None  # adds edges, once all else is done
+        # Adds edges once all else is done, and gives the latencies of them all.
+        self.rewire: Callable[[Draft, Graph], tuple[Graph, Ints]] | None = None
         self.removed, self.off_legacy_stream, self._changed = np.zeros((3, self.graph.points.calls + 1), bool)
 
     def flags(self, calls: Ints) -> Flags:
@@ -191,7 +192,7 @@ class Draft:
         if graph.unseen.any():
             self._add_unseen()
         if self.rewire:
-            graph, self.latency = self.rewire(graph)
+            graph, self.latency = self.rewire(self, graph)
         return graph
 
     def _add_unseen(self) -> None:

@@ -66,7 +66,10 @@ class Needs:
         self.differs = ~matched & ~near_graph & ((place >= _FEWEST_NAMES - 1) | ~matched.any())
 
     def _match(self, listed: _Listed, name: Ints, place: Ints) -> Flags:
-        """Numbers the runs of 2, 4, 8… names that end at each place. A longer match overrules a shorter."""
+        """Numbers the runs of 2, 4, 8… names that end at each place. A longer match overrules a shorter.
+
+        Returns which operations match, and in places that agree on whether they need the one before.
+        """
         count, length = len(listed.name), 1
         run, place = np.append(listed.name, name), np.append(listed.place, place)
         matched = np.zeros(len(name), dtype=bool)
@@ -81,8 +84,9 @@ class Needs:
             known, needed = np.full(listed_runs, length - 1), np.zeros((listed_runs, _REACH // 8), np.uint8)
             np.minimum.at(known, run[:count], listed.known)
             np.bitwise_or.at(needed, run[:count], listed.needed)
-            same = run[count:][found]
-            self.known[found], self.needed[found], matched[found] = known[same], needed[same], True
+            free = np.bincount(run[:count], (listed.known > 0) & (listed.needed[:, 0] & 1 == 0)) > 0
+            unclear, same = free & (needed[:, 0] & 1 == 1), run[count:][found]
+            self.known[found], self.needed[found], matched[found] = known[same], needed[same], ~unclear[same]
         return matched
 
 

@@ -25,6 +25,7 @@ from tests.cli.test_explain import RECORDED, invoke
 
 SAMPLES = Path(__file__).parents[3] / "sample_traces"
 SERIAL, CHECK = SAMPLES / "tracking-serial.json.gz", SAMPLES / "tracking-serial.check.json"
+SIDE_BY_SIDE = RECORDED.parent / "side_by_side"
 FILLS_THE_GPU = 3200
 
 
@@ -131,6 +132,42 @@ def test_recorded_kernels_put_on_one_stream_and_spread_again_take_what_they_did_
     assert model.replay(request.resolve(model)[0]).time_ns == pytest.approx(after_ns, rel=0.1)
 
 
+@pytest.mark.parametrize("case", ["quarter", "half", "full", "brief", "chunks", "diamonds", "memory"])
+def test_a_real_program_gains_what_is_predicted_or_more_where_the_match_is_unclear(case):
+    recording = streamscope.load(SIDE_BY_SIDE / "trace.json.gz")
+    found = explained(recording, *read_check(SIDE_BY_SIDE / "check.json").work, within=f"{case} serial")
+    real = 1 - Model(recording.runs[0], f"{case} streams").baseline.time_ns / found.whole_ns
+    if case in ("full", "brief"):
+        assert real < 0.05
+        assert not shares(found)
+        assert not [text for text in found.remarks if "streams" in text]
+    elif unmatched(found):
+        assert 0.3 < shares(found)[0] < real
+    else:
+        assert shares(found) == [pytest.approx(real, abs=0.05)]
+
+
+def test_kernels_that_fit_side_by_side_but_may_keep_the_gpu_busy_get_a_remark_without_a_finding():
+    program = loop(lambda program: program.chains(blocks=FILLS_THE_GPU // 2))
+    found = explained(program.made.recording(), program.listed())
+    assert not shares(found)
+    assert any("streams may gain up to 50%" in text for text in found.remarks), found.remarks
+
+
+def test_one_name_for_all_is_told_apart_by_place_as_far_as_check_ran():
+    def pairs(program):
+        for chain in (0, 0, 1, 1, 2, 2, 3, 3):
+            program.kernel("fit", {chain})
+
+    program = loop(pairs, 30)
+    found = explained(program.made.recording(), program.listed())
+    assert shares(found) == [pytest.approx(0.72, abs=0.03)]
+    assert not unmatched(found)
+    found = explained(program.made.recording(), loop(pairs, 10).listed())
+    assert shares(found)[0] < 0.4
+    assert unmatched(found)
+
+
 def test_four_chains_take_the_time_of_one():
     program = loop(Checked.chains)
     found = explained(program.made.recording(), program.listed())
@@ -190,7 +227,7 @@ def test_only_the_work_that_check_ran_is_spread_and_the_rest_is_told():
     found = explained(recording, loop(Checked.chains).listed())
     (share,) = shares(found)
     assert 0.25 < share <= 0.36
-    assert "check ran other work" in unmatched(found)[0]
+    assert "different work" in unmatched(found)[0]
     found = explained(recording, loop(one_chain).listed())
     assert not shares(found)
     assert unmatched(found)

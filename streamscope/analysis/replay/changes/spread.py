@@ -21,8 +21,8 @@ from streamscope.trace.intervals import Flags
 from streamscope.trace.tables import NONE, Ints, take
 
 MOST_STREAMS = 8  # the queues that CUDA opens to a GPU by default
-# Recording an event and waiting for it, in launches.
-_EVENT_COST = {Estimate.LOW: 0.5, Estimate.LIKELY: 1, Estimate.HIGH: 2}
+# Recording an event and waiting for it, in launches. On an H200 they took 2.9 µs, and a launch 7.4 µs.
+_EVENT_COST = {Estimate.LOW: 0.25, Estimate.LIKELY: 0.4, Estimate.HIGH: 1}
 
 
 class _Plan(NamedTuple):
@@ -67,7 +67,7 @@ class Spread(Change):
         own_cost = draft.own_costs(np.ones_like(draft.removed))[draft.program.launch[plan.rows]]
         cost_ns = _EVENT_COST[draft.estimate] * draft.latencies.call_ns
         draft.latency[own_cost] += (events * cost_ns).astype(np.int64)
-        draft.rewire = partial(_rewired, draft, plan)
+        draft.rewire = partial(_rewired, plan)
 
     def _plan(self, draft: Draft) -> tuple[_Plan, Ints]:
         from streamscope.analysis.replay.lanes import deal
@@ -90,7 +90,7 @@ class Spread(Change):
         return _Plan(rows, first, known, lane, follows, in_stream), events
 
 
-def _rewired(draft: Draft, plan: _Plan, graph: Graph) -> tuple[Graph, Ints]:
+def _rewired(plan: _Plan, draft: Draft, graph: Graph) -> tuple[Graph, Ints]:
     """Whatever waited for an operation waited for its stream, so it now waits for all lanes up to there."""
     points, added, place = graph.points, EdgeList(graph.points), np.arange(len(plan.rows))
     added.point_count = len(graph.recorded)
@@ -119,7 +119,7 @@ def _rewired(draft: Draft, plan: _Plan, graph: Graph) -> tuple[Graph, Ints]:
     waits = [gap_ns[after != NONE], np.where(lane == plan.lane[later], gap_ns[later], event_ns[later])]
     latency = np.concatenate([latency, *waits, gap_ns[full[1:][in_turn]]])
     old = graph.edges._replace(source=source.astype(np.int32))
-    edges = Edges._make(np.concatenate(columns) for columns in zip(old, new, strict=True))
+    edges = Edges._make(np.append(getattr(old, column), getattr(new, column)) for column in Edges._fields)
     recorded, unseen = np.append(graph.recorded, graph.recorded[end]), np.pad(graph.unseen, (0, len(place)))
     return linked(points, edges, recorded, unseen), np.pad(latency, (0, len(edges.source) - len(latency)))
 
