@@ -130,7 +130,10 @@ def _evidence(context: Context, before: Replay, fixed: Replay, rows: Ints, stage
     work, old, new = context.trace.work, before.work.at(rows), fixed.work.at(rows)
     times = sum_by_group(codes(work, "name")[rows], old.end - old.start, len(labels(work, "name")))
     longest = [code for code in np.argsort(-times)[:_MOST_NAMES] if times[code] >= _LEAST_NAMED * times.sum()]
-    names = dict.fromkeys(short_kernel_name(labels(work, "name")[code])[:_NAME_WIDTH] for code in longest)
+    kernels, called = set(np.unique(codes(work, "name")[rows[context.is_kernel[rows]]])), labels(work, "name")
+    names = dict.fromkeys(
+        short_kernel_name(called[code])[:_NAME_WIDTH] if code in kernels else "copies" for code in longest
+    )
     subject = f"They are mostly {' and '.join(names)}, and" if names else "They"
     text = f"{subject} could run {new.length / max(union(new).length, 1):.1f} at a time."
     if stage is None or stage == context.within:

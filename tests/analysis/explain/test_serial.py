@@ -143,6 +143,7 @@ def test_a_real_program_gains_what_is_predicted_or_more_where_the_match_is_uncle
         assert not [text for text in found.remarks if "streams" in text]
     elif unmatched(found):
         assert 0.3 < shares(found)[0] < real
+        assert ("burn and copies" in found.findings[0].evidence) == (case == "chunks")
     else:
         assert shares(found) == [pytest.approx(real, abs=0.05)]
 
