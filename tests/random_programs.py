@@ -1,4 +1,4 @@
-"""Seeded programs on two to four streams, as CUDA source, and a brute-force judge of what they leave unordered."""
+"""Seeded programs on two to four streams, as CUDA source, and a brute-force judge of their order."""
 
 import itertools
 import random
@@ -67,7 +67,7 @@ def _accesses(kind, chance):
 
 
 def unordered(steps, without=()):
-    """The pairs of steps that conflict and that nothing orders, once the syncs on the lines `without` are gone."""
+    """The pairs that conflict and that nothing orders, once the syncs on the lines `without` are gone."""
     ended, host, events, latest = {}, set(), {}, {}  # `ended`: what is over once a step is, itself included
 
     def of_streams(*streams):
@@ -103,7 +103,7 @@ def races(steps, without=()):
 
 
 def assert_agrees(steps, found, verdicts):
-    """`found` has pairs of lines, and `verdicts` is by line. A race that follows from another need not be found."""
+    """`found` has pairs of lines. A race that follows from another need not be among them."""
     lines = {step.line for step in steps}
     found = {pair for pair in found if lines & set(pair)}
     assert found <= races(steps)
@@ -119,13 +119,15 @@ def assert_agrees(steps, found, verdicts):
             assert races(steps, {*removable, line}) == races(steps), line
 
 
-_START = """// Usage: random [LINE...]. Prints a checksum for each program, run without the syncs on those lines.
+_START = """// Usage: random [LINE...]. Prints each program's checksum without the syncs on those lines.
 #include <cstdio>
 #include <cstdlib>
 #include <set>
 #include <vector>
-__device__ void dawdle(unsigned line) { for (long long start = clock64(); clock64() - start < line * 7919 % 5 * 20000;) {} }
-__global__ void kernel(const unsigned* in, int in_step, unsigned* out, int out_step, int count, unsigned line) {
+__device__ void dawdle(unsigned line) {
+  for (long long start = clock64(); clock64() - start < line * 7919 % 5 * 20000;) continue;
+}
+__global__ void kernel(const unsigned* in, int in_step, unsigned* out, int out_step, int count, int line) {
   dawdle(line);
   for (int i = threadIdx.x; i < count; i += blockDim.x) out[i * out_step] = in[i * in_step] * 31 + line + i;
 }
@@ -165,7 +167,8 @@ def _statement(step):
     return {
         "kernel": f"kernel<<<1, 128, 0, {stream}>>>(x + {reads.start}, {reads.step}, {out});",
         "count": f"count<<<1, 128, 0, {stream}>>>({out});",
-        "copy": f"cudaMemcpyAsync(x + {writes.start}, x + {reads.start}, {4 * len(writes)}, cudaMemcpyDefault, {stream});",
+        "copy": f"cudaMemcpyAsync(x + {writes.start}, x + {reads.start}, {4 * len(writes)}, "
+        f"cudaMemcpyDefault, {stream});",
         "memset": f"cudaMemsetAsync(x + {writes.start}, {step.line % 251}, {4 * len(writes)}, {stream});",
         "record": f"cudaEventRecord({event}, {stream});",
         "wait": f"cudaStreamWaitEvent({stream}, {event});",

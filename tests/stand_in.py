@@ -10,7 +10,7 @@ from tests.commands import PROGRAMS
 
 
 def compile_cpp(*args):
-    packages = ("cuda_cupti", "cuda_runtime", "cuda_nvcc", "nvtx")
+    packages = ("cuda_cupti", "cuda_runtime", "cuda_nvcc", "cuda_sanitizer_api", "nvtx")
     folders = [next(iter(importlib.import_module(f"nvidia.{name}").__path__)) for name in packages]
     subprocess.run(
         ["g++", "-std=c++17", *(f"-isystem{folder}/include" for folder in folders), *args], check=True

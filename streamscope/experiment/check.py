@@ -12,7 +12,7 @@ from streamscope.files import unreadable
 from streamscope.formats.text import decode
 from streamscope.recording.observer import observe, why_nothing_was_seen
 from streamscope.recording.process import Launcher
-from streamscope.recording.sanitizer import PATH_VARIABLE, find_sanitizer
+from streamscope.recording.sanitizer import footprint_variables
 from streamscope.recording.settings import Settings
 from streamscope.recording.spool.check import buffer_log
 from streamscope.recording.spool.records import Note
@@ -38,15 +38,13 @@ def run_check(
     stdout: int | None,
     footprints: bool = True,
 ) -> Safety:
-    sanitizer, warnings = "", []
+    variables, warnings = {}, []
     try:
-        sanitizer = str(find_sanitizer()) if footprints else ""
+        variables = footprint_variables() if footprints else {"STREAMSCOPE_NO_FOOTPRINTS": "1"}
     except StreamscopeError as error:
         warnings.append(error.notice.at("no race was looked for, and syncs were judged by order alone"))
     # Preloaded, since the driver would load it too late to stand in for free().
-    settings = Settings(
-        injected="checker", preloaded=True, sampled=False, extra_variables={PATH_VARIABLE: sanitizer}
-    )
+    settings = Settings(injected="checker", preloaded=True, sampled=False, extra_variables=variables)
     with Launcher() as launcher:
         seen = observe(command, settings, launcher, stdout)
     spools = [spool for spool in seen.spools if any(map(spool.noted, _STARTED_CUDA))]
@@ -102,6 +100,7 @@ def _unwatched(logs: Sequence[BufferLog]) -> list[Notice]:
     more = " and elsewhere" if len(sites) > _MOST_SITES_NAMED else ""
     warning = Notice(
         f"early use of the buffers of {sites.total():,} copies at {named}{more} is unknown: they are small "
-        "pageable destinations that no watchpoint could cover, share a busy page, or were handed to a host function"
+        "pageable destinations that no watchpoint could cover, "
+        "share a busy page, or were handed to a host function"
     )
     return [warning] if sites else []

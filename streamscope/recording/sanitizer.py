@@ -8,7 +8,7 @@ from pathlib import Path
 from streamscope.errors import StreamscopeError
 from streamscope.recording.cupti import suitable_majors, toolkits
 
-PATH_VARIABLE = "STREAMSCOPE_SANITIZER_PATH"
+_PATH_VARIABLE = "STREAMSCOPE_SANITIZER_PATH"
 _NAME = "libsanitizer-public.so"
 _WHEEL_FOLDERS = {
     12: ("nvidia/cuda_sanitizer_api/lib",),
@@ -16,8 +16,12 @@ _WHEEL_FOLDERS = {
 }
 
 
+def footprint_variables() -> dict[str, str]:
+    return {_PATH_VARIABLE: str(find_sanitizer())}
+
+
 def find_sanitizer() -> Path:
-    if named := os.environ.get(PATH_VARIABLE):
+    if named := os.environ.get(_PATH_VARIABLE):
         return Path(named).absolute()
     majors = suitable_majors()
     for folder in _folders(majors):

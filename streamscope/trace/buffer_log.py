@@ -72,7 +72,7 @@ class ListedWork(Struct, frozen=True, kw_only=True):
     kinds: tuple[str, ...]  # of each name
     name: tuple[int, ...]  # from here on, an entry for each piece of work
     stream: tuple[int, ...]
-    # How many places back lies each piece that it conflicts with. None if it may conflict with any, and any with it.
+    # How many places back lies each piece that it conflicts with. None if that may be any, before or after.
     needs: tuple[tuple[int, ...] | None, ...]
     reach: int  # it may need any piece that lies further back
     whole: bool  # or else more work followed

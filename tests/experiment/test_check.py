@@ -16,10 +16,10 @@ from tests.stand_in import build_program, compile_cpp
 def check(stand_in, tmp_path):
     """Checks a program whose statements start at line 2, and gives its JSON."""
 
-    def checked(body, *options, status=0, copies=1):
+    def checked(body, *options, status=0, copies=1, footprints=False):
         (tmp_path / "app.py").write_text("from copies import *; import os, signal\n" + body.strip() + "\n")
         command = ["sh", "-c", " && ".join(f"{sys.executable} app.py {number}" for number in range(copies))]
-        options = ["--json", "--hide", "copies.py", *options]
+        options = ["--json", "--hide", "copies.py", *["--no-footprints"] * (not footprints), *options]
         environment = {"PYTHONPATH": str(PROGRAMS)}
         done = run("check", *options, "--", *command, env=environment, cwd=tmp_path, status=status)
         return json.loads(done.stdout)
@@ -470,3 +470,23 @@ extern "C" void run() { driver_call("cuLaunchKernel", slots, 0); }
     result = check(f"import ctypes; ctypes.CDLL('{library}').run(); sync()\nlaunch(20); sync()")
     (first,) = (sync for sync in result["syncs"] if sync["site"] == "app.py:2")
     assert (first["verdict"], "__managed__" in first["reason"]) == ("unknown", True)
+
+
+def test_without_footprints_by_no_choice_a_gpu_that_can_use_any_host_memory_clears_no_sync(
+    check, monkeypatch
+):
+    program = "launch(20); sync()\nlaunch(20); sync()"
+    result = check(program, footprints=True)  # the stand-in has none to give
+    assert (verdicts(result)["app.py:2"], result["footprints"]) == ("removable", False)
+    assert any("no race was looked for" in warning for warning in result["warnings"])
+    monkeypatch.setenv("STAND_IN_HAS_HMM", "1")
+    assert verdicts(check(program, footprints=True))["app.py:2"] == "unknown"
+
+
+def test_an_early_read_of_a_small_destination_is_found_or_said_to_be_unknown(check):
+    result = check(
+        "a = pageable(64)\ndownload(a, 8); read(a + 8, 8); sync(); read(a, 8)\ndownload(a, 8)\nread(a + 4, 1)"
+    )
+    if any("watchpoint" in warning for warning in result["warnings"]):
+        pytest.skip("this system allows no watchpoints")
+    assert hazards(result) == {("target_read_early", "warning", "app.py:4", "app.py:5", 1)}

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests import random_programs
-from tests.commands import PROGRAMS
+from tests.commands import PROGRAMS, run
 from tests.gpu.test_check import check, site
 
 pytestmark = pytest.mark.gpu
@@ -80,3 +80,7 @@ def test_a_prefetching_loop_races_only_without_one_of_its_two_calls(left_out):
         races(result)
         == {"nothing": set(), "wait_stream": {(upload, use)}, "record_stream": {(use, upload)}}[left_out]
     )
+
+
+def test_doctor_tries_a_kernel_under_the_sanitizer_api():
+    assert "sees what a kernel writes" in " ".join(run("doctor").stdout.split())

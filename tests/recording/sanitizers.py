@@ -24,7 +24,7 @@ from tests.stand_in import build_program, build_stand_in, compile_cpp
 SOURCES = Path(__file__).parents[2] / "streamscope/recording/collector"
 OWN_SOURCES = {
     "collector": [SOURCES / "inject_tracer.cpp"],
-    "checker": list(SOURCES.glob("checker/*.cpp")),
+    "checker": [*SOURCES.glob("checker/*.cpp"), *SOURCES.glob("footprints/*.cpp")],
     "skipper": list(SOURCES.glob("skipper/*.cpp")),
 }
 SHARED_SOURCES = list(set(SOURCES.glob("*.cpp")) - set(OWN_SOURCES["collector"]))
@@ -52,6 +52,9 @@ def built(request, tmp_path_factory):
     header.write_text("".join(f"#include <{name}>\n" for name in PRECOMPILED.split()))
     compile_cpp(*flags, "-fPIC", header)
     subprocess.run([sys.executable, SOURCES / "write_cuda_calls.py", folder / "cuda_calls.h"], check=True)
+    subprocess.run(
+        [sys.executable, SOURCES / "footprints/write_device_code.py", folder / "device_code.h"], check=True
+    )
 
     def compiled(source):
         target = folder / f"{source.parent.name}-{source.stem}.o"

@@ -1,4 +1,4 @@
-"""Which syncs must stay so that every host buffer, conflict and reliance is still covered, judged together."""
+"""Which syncs must stay so that every buffer, conflict and reliance is still covered, judged together."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence

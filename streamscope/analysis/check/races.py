@@ -57,9 +57,9 @@ def why_needed(conflict: Conflict, label: Label) -> str:
 def _remedy(conflict: Conflict, label: Label) -> str:
     first, second = conflict.first, conflict.second
     if second.stream is None:
-        return f"Wait for stream {first.stream}, or for an event recorded on it after {label(first.site)}, first."
+        return f"First wait for stream {first.stream}, or for an event recorded after {label(first.site)}."
     if first.stream == second.stream:
-        return "Add an edge between the two nodes of the graph; in a capture, have one's stream wait for the other's."
+        return "Add an edge between the two nodes of the graph: in a capture, wait for an event."
     reuse = " If a pool handed out the memory again, tell it of the first stream, as record_stream does."
     return (
         f"Record an event on stream {first.stream} after {label(first.site)}, "

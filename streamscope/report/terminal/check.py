@@ -35,7 +35,7 @@ def _print_hazard(console: Console, hazard: Hazard) -> None:
     console.print(Text.assemble("\n", (hazard.severity, VERDICT_STYLES[hazard.severity]), title))
     where = f" at {hazard.access_site}" if hazard.access_site else ""
     problem = f"{hazard.problem.capitalize()}{where} before the host had seen the copy end"
-    memory = f"{format_value(hazard.bytes, 'bytes')} of {hazard.memory} memory"
+    memory = f"{counted(hazard.bytes, 'byte')} of {hazard.memory} memory"
     if block := hazard.allocation:
         memory += f", at offset {block.offset:,} of the {format_value(block.bytes, 'bytes')} allocated"
         memory += f" at {block.site}" if block.site else ""

@@ -8,12 +8,13 @@ import tempfile
 from pathlib import Path
 
 from streamscope.recording.library import collector_path
+from streamscope.recording.sanitizer import footprint_variables
 from streamscope.recording.settings import Settings
 
 output, *command = sys.argv[1:]
 settings = Settings()
 if command[0] == "--check":
-    settings, command = Settings(injected="checker"), command[1:]
+    settings, command = Settings(injected="checker", extra_variables=footprint_variables()), command[1:]
     os.environ["LD_PRELOAD"] = str(collector_path("checker"))
 elif command[0] == "--cupti":
     settings, command = Settings(cupti=Path(command[1])), command[2:]

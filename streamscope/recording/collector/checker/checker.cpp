@@ -86,10 +86,23 @@ void Checker::write(std::vector<Event>& events, bool at_access) {
 
 void Checker::write(const Unordered& found, std::optional<Memory> memory) {
   Span span = found.span;
-  Conflict conflict{found.count, span.end - span.begin, 0, 0, found.number, kNoId, found.first.site, found.second.site,
-                    uint32_t(found.first.ticket.stream), uint32_t(found.second.ticket.stream), found.first.name, found.second.name,
+  Conflict conflict{found.count,
+                    span.end - span.begin,
+                    0,
+                    0,
+                    found.number,
+                    kNoId,
+                    found.first.site,
+                    found.second.site,
+                    uint32_t(found.first.ticket.stream),
+                    uint32_t(found.second.ticket.stream),
+                    found.first.name,
+                    found.second.name,
                     memory.value_or(span.empty() && found.certain ? Memory::Event : Memory::Device),
-                    uint8_t(found.first_mode), uint8_t(found.second_mode), found.certain, 0};
+                    uint8_t(found.first_mode),
+                    uint8_t(found.second_mode),
+                    found.certain,
+                    0};
   if (std::optional<Allocation> allocation = footprints->allocations.at(span.begin)) {
     conflict.offset = span.begin - allocation->span.begin;
     conflict.allocation_bytes = allocation->span.end - allocation->span.begin;

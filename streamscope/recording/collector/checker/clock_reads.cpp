@@ -21,12 +21,14 @@ bool counts(uintptr_t caller) {
   if (!dladdr(reinterpret_cast<void*>(caller & ~kWithoutGil), &found) || !found.dli_fname) return true;
   Dl_info python;
   if (caller & kWithoutGil && dladdr(reinterpret_cast<void*>(holds_gil), &python) &&
-      python.dli_fbase == found.dli_fbase && std::string_view(python.dli_fname).find("python") != std::string_view::npos) {
+      python.dli_fbase == found.dli_fbase &&
+      std::string_view(python.dli_fname).find("python") != std::string_view::npos) {
     return false;
   }
   std::string_view name = found.dli_fname;
   name.remove_prefix(name.rfind('/') + 1);
-  for (std::string_view prefix : {"libcuda.so", "libcudart.so", "libcupti.so", "libsanitizer-public", "libcublas", "libcudnn", "libnvidia-"}) {
+  for (std::string_view prefix :
+       {"libcuda.so", "libcudart.so", "libcupti.so", "libsanitizer-public", "libcublas", "libcudnn", "libnvidia-"}) {
     if (name.substr(0, prefix.size()) == prefix) return false;
   }
   return true;

@@ -9,9 +9,12 @@ constexpr uint32_t kFirstNumber = 1u << 31;  // the outcomes have those below
 
 void Conflicts::add(const IssuedRef& work, const Footprint& footprint, const Finished& earlier) {
   seen_[work->ticket.stream];
-  auto ordered = [&](const Issued& other) { return other.ticket.stream == work->ticket.stream || earlier.has(other.ticket); };
+  auto ordered = [&](const Issued& other) {
+    return other.ticket.stream == work->ticket.stream || earlier.has(other.ticket);
+  };
   bool follows_all = true;
-  for (const auto& conflict : shadow_.conflicts(footprint, [&](const Issued& other) { return !ordered(other) && matters(other); })) {
+  for (const auto& conflict :
+       shadow_.conflicts(footprint, [&](const Issued& other) { return !ordered(other) && matters(other); })) {
     follows_all &= judge(conflict, *work, true);
   }
   shadow_.add(footprint, work, ordered, follows_all);
@@ -78,11 +81,21 @@ bool Conflicts::judge(const Shadow::Conflict& conflict, const Issued& second, bo
 void Conflicts::report(const Shadow::Conflict& conflict, const Issued& second, bool certain, std::vector<Sync> covers) {
   std::vector<uint32_t> sites;
   for (Sync cover : covers) sites.push_back(cover.site);
-  if (sites.size() > 1 && std::any_of(sites.begin(), sites.end(), [&](uint32_t site) { return kept_.count(site); })) return;
+  if (sites.size() > 1 && std::any_of(sites.begin(), sites.end(), [&](uint32_t site) { return kept_.count(site); }))
+    return;
   if (sites.size() == 1 && certain) kept_.insert(sites[0]);
   const Issued& first = *conflict.earlier;
-  Likeness likeness{first.site, first.name, second.site, second.name, conflict.first, conflict.second, certain, std::move(sites)};
-  Unordered fresh{uint32_t(kFirstNumber + reported_.size()), 0, first, second, conflict.first, conflict.second, conflict.span, certain, std::move(covers)};
+  Likeness likeness{first.site,     first.name,      second.site, second.name,
+                    conflict.first, conflict.second, certain,     std::move(sites)};
+  Unordered fresh{uint32_t(kFirstNumber + reported_.size()),
+                  0,
+                  first,
+                  second,
+                  conflict.first,
+                  conflict.second,
+                  conflict.span,
+                  certain,
+                  std::move(covers)};
   Unordered& known = reported_.try_emplace(std::move(likeness), std::move(fresh)).first->second;
   known.count++;
   if (!(known.count & (known.count - 1))) fresh_.push_back(known);

@@ -14,7 +14,8 @@ class Dependencies {
     if (listed_ == kMostListed || piece.kind == Piece::Kind::Pool) return;
     uint32_t index = listed_++;
     auto recent = [&](const Issued& other) { return other.ticket.number + kDependencyReach >= index; };
-    Dependency row{index, kNoId, work.name, uint32_t(work.ticket.stream), uint16_t(piece.kind), piece.footprint.anywhere};
+    Dependency row{
+        index, kNoId, work.name, uint32_t(work.ticket.stream), uint16_t(piece.kind), piece.footprint.anywhere};
     rows_.push_back(row);
     Footprint seen{piece.footprint.extents};
     for (const Shadow::Conflict& conflict : shadow_.conflicts(seen, recent)) {

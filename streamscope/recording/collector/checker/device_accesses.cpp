@@ -5,7 +5,8 @@ namespace {
 
 constexpr size_t kMostClaims = 32;  // of a piece; beyond that, those in one allocation are joined
 
-void reach_through_tensor_maps(Footprint& footprint, const std::vector<uintptr_t>& words, const Allocations& allocations) {
+void reach_through_tensor_maps(Footprint& footprint, const std::vector<uintptr_t>& words,
+                               const Allocations& allocations) {
   std::set<uintptr_t> reached;
   for (uintptr_t word : words) {
     std::optional<Allocation> allocation = allocations.at(word);
@@ -32,9 +33,12 @@ bool is_first_of_its_name(TextId name) {
 
 }  // namespace
 
-DeviceAccesses::DeviceAccesses(Checker& checker, HostMemory& host_memory, std::vector<Piece> pieces, bool blocking,
-                               const std::function<std::vector<uintptr_t>()>& arguments)
-    : checker_(checker), pieces_(std::move(pieces)), site_(checker.session.sites.site_of_caller()), tid_(checker.session.thread_id()) {
+DeviceAccesses::DeviceAccesses(Checker& checker, HostMemory& host_memory, std::vector<Piece> pieces, uint32_t site,
+                               bool blocking, const std::function<std::vector<uintptr_t>()>& arguments)
+    : checker_(checker),
+      pieces_(std::move(pieces)),
+      site_(site),
+      tid_(checker.session.thread_id()) {
   for (size_t i = 0; i < pieces_.size(); i++) {
     Piece& piece = pieces_[i];
     names_.push_back(checker.session.spool.intern(piece.name));
@@ -58,7 +62,8 @@ void DeviceAccesses::place(size_t index, HostMemory& host_memory, bool blocking)
   for (Extent rest : std::exchange(piece.footprint.extents, {})) {
     while (!rest.span.empty()) {
       Extent part = rest;
-      if (!next || next->span.begin > rest.span.begin || next->span.end <= rest.span.begin) next = checker_.footprints->allocations.find(rest.span);
+      if (!next || next->span.begin > rest.span.begin || next->span.end <= rest.span.begin)
+        next = checker_.footprints->allocations.find(rest.span);
       bool known = next && next->span.begin <= rest.span.begin;
       if (next) part.span.end = std::min(rest.span.end, known ? next->span.end : next->span.begin);
       rest.span.begin = part.span.end;
@@ -75,12 +80,18 @@ void DeviceAccesses::place(size_t index, HostMemory& host_memory, bool blocking)
       // Whether a blocking call has done with managed memory on its return depends on the machine.
       part.exact &= !(blocking && memory == Memory::Managed);
       piece.footprint.extents.push_back(part);
-      if (memory == Memory::Device || piece.kind == Piece::Kind::Pool || (memory == Memory::Pinned && (plain_copy || blocking))) continue;
-      bool owns_pages = known && (memory == Memory::Managed ? next->owner == Allocation::Owner::Program : host_memory.is_allocated(part.span));
-      Claim claim{index, {{part.span.begin, part.span.end - part.span.begin}, memory, part.mode != marks::kRead, owns_pages}, part.exact && !part.tile};
+      if (memory == Memory::Device || piece.kind == Piece::Kind::Pool ||
+          (memory == Memory::Pinned && (plain_copy || blocking)))
+        continue;
+      bool owns_pages = known && (memory == Memory::Managed ? next->owner == Allocation::Owner::Program
+                                                            : host_memory.is_allocated(part.span));
+      Claim claim{index,
+                  {{part.span.begin, part.span.end - part.span.begin}, memory, part.mode != marks::kRead, owns_pages},
+                  part.exact && !part.tile};
       Claim* last = claims_.size() >= first_claim + kMostClaims ? &claims_.back() : nullptr;
       if (last && (known ? next->span.overlaps(last->buffer.region.span()) : !last->buffer.owns_pages)) {
-        Span joined{std::min(last->buffer.region.begin, part.span.begin), std::max(last->buffer.region.span().end, part.span.end)};
+        Span joined{std::min(last->buffer.region.begin, part.span.begin),
+                    std::max(last->buffer.region.span().end, part.span.end)};
         last->buffer.region = {joined.begin, joined.end - joined.begin};
         last->buffer.is_target |= claim.buffer.is_target;
         last->exact = false;

@@ -10,7 +10,7 @@ namespace streamscope {
 class DeviceAccesses {
  public:
   // `arguments` gives the words of a kernel's arguments, if they can hold a tensor map.
-  DeviceAccesses(Checker& checker, HostMemory& host_memory, std::vector<Piece> pieces, bool blocking,
+  DeviceAccesses(Checker& checker, HostMemory& host_memory, std::vector<Piece> pieces, uint32_t site, bool blocking,
                  const std::function<std::vector<uintptr_t>()>& arguments);
   bool all_seen() const;
   // Call it under the lock. `earlier` is what the device makes the work wait for.

@@ -25,7 +25,10 @@ constexpr char kManaged[] = "the process has managed memory, whose use by the ho
 constexpr char kRegistered[] = "the process has registered host memory, whose use by the host cannot be seen";
 constexpr char kAts[] = "kernels on this machine can use any host memory (ATS), which cannot be seen";
 constexpr char kHmm[] = "a kernel is given ordinary host memory (HMM), whose use by the host cannot be seen";
-constexpr char kOldDriver[] = "kernels on this machine can use host memory (HMM), and the driver does not tell their arguments";
+constexpr char kHmmUnseen[] =
+    "kernels on this machine can use any host memory (HMM), and their footprints are not known";
+constexpr char kOldDriver[] =
+    "kernels on this machine can use host memory (HMM), and the driver does not tell their arguments";
 constexpr char kGraph[] = "the process has a graph that may run host functions, copy host memory or record events";
 
 template <CUdevice_attribute wanted>
@@ -51,12 +54,10 @@ uint32_t context_number(CUcontext context) {
   return numbers.try_emplace(context, numbers.size()).first->second;
 }
 
-std::string name_of(const CUpti_CallbackData& data) {
-  return {data.functionName, strcspn(data.functionName, "_")};
-}
+std::string name_of(const CUpti_CallbackData& data) { return {data.functionName, strcspn(data.functionName, "_")}; }
 
 template <class Properties>
-bool is_device_memory(const Properties* properties, CUmemAllocationType Properties::*type) {
+bool is_device_memory(const Properties* properties, CUmemAllocationType Properties::* type) {
   return properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && properties->*type == CU_MEM_ALLOCATION_TYPE_PINNED;
 }
 
@@ -72,8 +73,8 @@ bool DriverCall::load(void* driver) {
   GraphOrder::load(driver);
   resolve(driver, "cuStreamGetId", stream_id);
   return host_memory.load(driver) && resolve(driver, "cuStreamGetFlags", stream_flags) &&
-         resolve(driver, "cuStreamIsCapturing", stream_capturing) && resolve(driver, "cuStreamGetCtx", stream_context) &&
-         resolve(driver, "cuDeviceGetAttribute", device_attribute);
+         resolve(driver, "cuStreamIsCapturing", stream_capturing) &&
+         resolve(driver, "cuStreamGetCtx", stream_context) && resolve(driver, "cuDeviceGetAttribute", device_attribute);
 }
 
 CUstream DriverCall::stream_handle(const CUpti_CallbackData& data) const {
@@ -89,7 +90,8 @@ StreamRef DriverCall::stream(const CUpti_CallbackData& data) const {
   if (!special && stream_context(handle, &context) != CUDA_SUCCESS) context = data.context;
   StreamRef found{context_number(context), kNoId, StreamRef::Kind::Blocking};
   if (cupti_) {
-    cupti_->stream_id(special ? data.context : nullptr, stream_argument(traits_, data), traits_.per_thread_stream, &found.id);
+    cupti_->stream_id(special ? data.context : nullptr, stream_argument(traits_, data), traits_.per_thread_stream,
+                      &found.id);
   } else if (unsigned long long id; stream_id && stream_id(handle, &id) == CUDA_SUCCESS) {
     found.id = id;
   }
@@ -196,7 +198,8 @@ void DriverCall::enter(const CUpti_CallbackData& data) {
 
 void DriverCall::read_timer(const CUpti_CallbackData& data) {
   Session& session = checker_.session;
-  Issued call{{Conflicts::kHost, 0}, checker_.footprints ? session.sites.site_of_caller() : kNoId, session.thread_id(), 0};
+  Issued call{
+      {Conflicts::kHost, 0}, checker_.footprints ? session.sites.site_of_caller() : kNoId, session.thread_id(), 0};
   checker_.update_all([&](Ordering&, Watches&, Reliances& reliances) {
     for (int index : {1, 2}) {
       const void* timed = slot<const void*>(data, index);
@@ -214,20 +217,25 @@ void DriverCall::enter_release(const CUpti_CallbackData& data) {
   uint32_t context = context_of(data);
   Session& session = checker_.session;
   std::optional<Allocation> freed = checker_.footprints ? checker_.footprints->allocations.at(address) : std::nullopt;
-  Issued call{{Conflicts::kHost, 0}, freed ? session.sites.site_of_caller() : kNoId, session.thread_id(), session.spool.intern(name_of(data))};
-  checker_.update_all([&](Ordering& ordering, Watches& watches, Reliances& reliances) {
-    if (freed) {
-      checker_.conflicts().before_free(freed->span, call);
-      if (freed->memory == Memory::Managed) watches.release(freed->span);
-    } else {
-      reliances.rely_on_all("its work may use what " + name_of(data) + " releases");
-    }
-    reliances.remove_unguarded(address);
-    watches.remove_pinned(address);
-    watches.release(pinned);
-    // A context's pinned memory goes with it.
-    if (meaning == Meaning::EndContext) watches.after_wait(ordering.of_context(context), false);
-  }, true);
+  Issued call{{Conflicts::kHost, 0},
+              freed ? session.sites.site_of_caller() : kNoId,
+              session.thread_id(),
+              session.spool.intern(name_of(data))};
+  checker_.update_all(
+      [&](Ordering& ordering, Watches& watches, Reliances& reliances) {
+        if (freed) {
+          checker_.conflicts().before_free(freed->span, call);
+          if (freed->memory == Memory::Managed) watches.release(freed->span);
+        } else {
+          reliances.rely_on_all("its work may use what " + name_of(data) + " releases");
+        }
+        reliances.remove_unguarded(address);
+        watches.remove_pinned(address);
+        watches.release(pinned);
+        // A context's pinned memory goes with it.
+        if (meaning == Meaning::EndContext) watches.after_wait(ordering.of_context(context), false);
+      },
+      true);
 }
 
 void DriverCall::succeed(const CUpti_CallbackData& data) {
@@ -245,7 +253,8 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
         if (checker_.footprints) event_records[event(data)] = std::make_shared<Issued>(Issued{ticket, kNoId, tid, 0});
       });
       bool has_flags = traits_.flags != kNoSlot;
-      if (!runs && has_flags && slot<unsigned>(data, traits_.flags) & CU_EVENT_RECORD_EXTERNAL) lose_sight_of_order(kGraph);
+      if (!runs && has_flags && slot<unsigned>(data, traits_.flags) & CU_EVENT_RECORD_EXTERNAL)
+        lose_sight_of_order(kGraph);
       return;
     }
     case Meaning::StreamWait:
@@ -271,7 +280,8 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
       return finish_sync(data);
     case Meaning::StreamQuery:
     case Meaning::EventQuery:
-      if (checker_.footprints) checker_.update([&](Ordering&, Watches&) { checker_.conflicts().after_hint(finished_); });
+      if (checker_.footprints)
+        checker_.update([&](Ordering&, Watches&) { checker_.conflicts().after_hint(finished_); });
       return finish_wait();
     case Meaning::AllocateHost: {
       Span span = Span::of(*slot<void**>(data, 0), slot<size_t>(data, 1));
@@ -320,6 +330,7 @@ void DriverCall::begin_collecting(const CUpti_CallbackData& data) {
 
 std::optional<DeviceAccesses> DriverCall::collected(const CUpti_CallbackData& data) {
   if (!collection_) return std::nullopt;
+  uint32_t site = checker_.session.sites.site_of_caller();  // while the kernel runs
   std::vector<Piece> pieces = collection_->finish(stream_handle(data));
   collection_.reset();
   if (traits_.touches_nothing) pieces.clear();
@@ -329,18 +340,20 @@ std::optional<DeviceAccesses> DriverCall::collected(const CUpti_CallbackData& da
   }
   if (traits_.launches_graph) {
     const void* graph = slot<const void*>(data, 0);
-    if (std::any_of(pieces.begin(), pieces.end(), [](const Piece& piece) { return piece.hides_order; })) lose_sight_of_order(kGraph);
+    if (std::any_of(pieces.begin(), pieces.end(), [](const Piece& piece) { return piece.hides_order; }))
+      lose_sight_of_order(kGraph);
     bool known = false;
     checker_.update([&](Ordering&, Watches&) { known = graph_orders.count(graph); });
-    if (!known) checker_.update([&, order = GraphOrder(pieces)](Ordering&, Watches&) { graph_orders.emplace(graph, order); });
+    if (!known)
+      checker_.update([&, order = GraphOrder(pieces)](Ordering&, Watches&) { graph_orders.emplace(graph, order); });
   }
   bool blocking = traits_.kernel == kNoSlot && !traits_.launches_graph && !strstr(data.functionName, "Async");
-  return DeviceAccesses(checker_, host_memory, std::move(pieces), blocking,
+  return DeviceAccesses(checker_, host_memory, std::move(pieces), site, blocking,
                         [&] { return kernel_arguments.words_with_tensor_maps(traits_, data); });
 }
 
-Ticket DriverCall::issue(Ordering& ordering, Reliances& reliances, StreamRef on, std::optional<DeviceAccesses>& accesses,
-                         const void* graph) {
+Ticket DriverCall::issue(Ordering& ordering, Reliances& reliances, StreamRef on,
+                         std::optional<DeviceAccesses>& accesses, const void* graph) {
   if (on.id == kNoId) reliances.lose_sight("it is not known which stream some work went to"), checker_.hide_order();
   Ticket ticket = ordering.issue(on);
   if (!accesses) return ticket;
@@ -361,6 +374,10 @@ void DriverCall::finish_work(const CUpti_CallbackData& data) {
 
 void DriverCall::allow_for_ordinary_memory(const CUpti_CallbackData& data) {
   if (device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES>()) lose_sight(kAts);
+  // Arguments do not show every pointer, so they are relied on only if the user has turned footprints off.
+  static const bool trusts_arguments = getenv("STREAMSCOPE_NO_FOOTPRINTS");
+  bool blind = !trusts_arguments && (!checker_.footprints || checker_.footprints->stopped());
+  if (blind && device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS>()) lose_sight(kHmmUnseen);
   if (traits_.kernel == kNoSlot) return;
   // This names the kernel's library in the spool, where it is searched for __managed__ variables.
   if (is_first_launch(slot<CUfunction>(data, traits_.kernel))) checker_.session.sites.site_of_caller();
@@ -375,20 +392,24 @@ void DriverCall::enter_copy(const CUpti_CallbackData& data) {
   CopyEnds ends = copy_ends(traits_, data);
   std::optional<HostBuffer> source = host_memory.describe(ends.source, false);
   std::optional<HostBuffer> target = host_memory.describe(ends.target, true);
-  if (capturing(data)) return (source || target) && !checker_.footprints ? warn("copies inside graphs are not checked") : void();
+  if (capturing(data))
+    return (source || target) && !checker_.footprints ? warn("copies inside graphs are not checked") : void();
   copies_to_host_ = target.has_value();
   from_pinned_ = source && source->memory == Memory::Pinned;
-  stages_ = (source && !from_pinned_ && traits_.check == Meaning::BlockingCopy) || (target && target->memory != Memory::Pinned);
+  stages_ = (source && !from_pinned_ && traits_.check == Meaning::BlockingCopy) ||
+            (target && target->memory != Memory::Pinned);
   StreamRef on = stream(data);
-  checker_.update_all([&](Ordering& ordering, Watches& watches, Reliances& reliances) {
-    const Finished& earlier = ordering.enqueue(on);
-    if (!checker_.footprints) reliances.before_work(earlier);
-    for (const auto& buffer : {source, target}) {
-      // A copy from host to host has ended when its call returns.
-      if (buffer && watches.before_copy(*buffer, earlier) && !(source && target)) buffers_.push_back(*buffer);
-    }
-    if (source || target) finished_ = earlier;
-  }, true);
+  checker_.update_all(
+      [&](Ordering& ordering, Watches& watches, Reliances& reliances) {
+        const Finished& earlier = ordering.enqueue(on);
+        if (!checker_.footprints) reliances.before_work(earlier);
+        for (const auto& buffer : {source, target}) {
+          // A copy from host to host has ended when its call returns.
+          if (buffer && watches.before_copy(*buffer, earlier) && !(source && target)) buffers_.push_back(*buffer);
+        }
+        if (source || target) finished_ = earlier;
+      },
+      true);
 }
 
 void DriverCall::finish_copy(const CUpti_CallbackData& data) {
@@ -424,8 +445,7 @@ void DriverCall::finish_sync(const CUpti_CallbackData& data) {
   Sync sync{session.sites.site_of_caller(), session.spool.intern(runtime_call ? runtime_call : data.functionName),
             session.thread_id()};
   int64_t now = now_ns();
-  session.spool.append(
-      Call{now, now, 0, -1, data.correlationId, sync.tid, sync.api, sync.site, kNoId, kNoId, 0, 0});
+  session.spool.append(Call{now, now, 0, -1, data.correlationId, sync.tid, sync.api, sync.site, kNoId, kNoId, 0, 0});
   checker_.count_unseen_uses();
   checker_.update_all([&](Ordering& ordering, Watches& watches, Reliances& reliances) {
     if (watches.after_sync(finished_, sync)) reliances.will_stay(sync);

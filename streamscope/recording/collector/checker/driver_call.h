@@ -30,7 +30,8 @@ class DriverCall {
   const void* event(const CUpti_CallbackData& data) const { return slot<const void*>(data, traits_.handle); }
   void begin_collecting(const CUpti_CallbackData& data);
   std::optional<DeviceAccesses> collected(const CUpti_CallbackData& data);
-  Ticket issue(Ordering& ordering, Reliances& reliances, StreamRef on, std::optional<DeviceAccesses>& accesses, const void* graph = nullptr);
+  Ticket issue(Ordering& ordering, Reliances& reliances, StreamRef on, std::optional<DeviceAccesses>& accesses,
+               const void* graph = nullptr);
   void finish_work(const CUpti_CallbackData& data);
   void allow_for_ordinary_memory(const CUpti_CallbackData& data);
   void enter_copy(const CUpti_CallbackData& data);

@@ -66,7 +66,8 @@ bool explain(Watches& watches, Span byte, ucontext_t& context) {
   Span page = byte.pages_touched();
   int protection = watches.protection_of(page);
   // Another thread may have lifted the guard since the fault.
-  if (protection & PROT_WRITE) return std::exchange(thread.retried_at, watches.guard_changes()) != watches.guard_changes();
+  if (protection & PROT_WRITE)
+    return std::exchange(thread.retried_at, watches.guard_changes()) != watches.guard_changes();
   auto access = protection == PROT_READ || known_write(context) ? Watches::Access::Write : Watches::Access::Read;
   if (!driver_depth && watches.touch(byte, access)) return true;
   watches.allow_for_wide_access(byte.begin);
@@ -96,7 +97,8 @@ void on_segv(int number, siginfo_t* info, void* context) {
 void on_watchpoint(const siginfo_t& info) {
   Checker* checker = Checker::started();
   if (!checker || in_checker || driver_depth) return;
-  checker->update([&](Ordering&, Watches& watches) { watches.touch(Span::of(info.si_addr, 1), Watches::Access::Read); }, true);
+  checker->update([&](Ordering&, Watches& watches) { watches.touch(Span::of(info.si_addr, 1), Watches::Access::Read); },
+                  true);
 }
 
 void on_trap(int number, siginfo_t* info, void* context) {

@@ -51,7 +51,8 @@ GraphOrder::GraphOrder(const std::vector<Piece>& pieces) {
   chains_ = ready.size() == pieces.size() ? ends.size() : 0;
 }
 
-void GraphOrder::find_races(const std::vector<Piece>& pieces, const std::vector<IssuedRef>& issued, Conflicts& conflicts) const {
+void GraphOrder::find_races(const std::vector<Piece>& pieces, const std::vector<IssuedRef>& issued,
+                            Conflicts& conflicts) const {
   if (chains_ < 2) return;
   std::map<uint64_t, size_t> in_order;
   for (size_t i = 0; i < pieces.size(); i++) {

@@ -43,7 +43,8 @@ void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
   guarded([&] {
     std::unique_ptr<DriverCall> ended(std::exchange(call, nullptr));
     Checker* checker = Checker::active();
-    if (checker && entering) (call = new DriverCall(*checker, footprints ? nullptr : &cupti, driver_traits[id]))->enter(data);
+    if (checker && entering)
+      (call = new DriverCall(*checker, footprints ? nullptr : &cupti, driver_traits[id]))->enter(data);
     if (checker && !entering && ended && status_of(data) == 0) ended->succeed(data);
   });
   in_checker = false;
@@ -60,7 +61,8 @@ void on_sanitizer_callback(void*, Sanitizer_CallbackDomain domain, Sanitizer_Cal
   }
   const auto& given = *static_cast<const Sanitizer_CallbackData*>(argument);
   // This API gives no list of its functions beforehand.
-  if (of_driver && id < kMostFunctions) std::call_once(traits_found[id], [&] { driver_traits[id] = traits_of(given.functionName); });
+  if (of_driver && id < kMostFunctions)
+    std::call_once(traits_found[id], [&] { driver_traits[id] = traits_of(given.functionName); });
   CUpti_CallbackData data = {};
   data.callbackSite = given.callbackSite == SANITIZER_API_ENTER ? CUPTI_API_ENTER : CUPTI_API_EXIT;
   data.functionName = given.functionName;
@@ -72,7 +74,8 @@ void on_sanitizer_callback(void*, Sanitizer_CallbackDomain domain, Sanitizer_Cal
 
 void forget_earlier_use(Span span) {
   Checker* checker = Checker::started();
-  checker->update([&](Ordering&, Watches&) { checker->conflicts().forget(span), checker->dependencies().forget(span); });
+  checker->update(
+      [&](Ordering&, Watches&) { checker->conflicts().forget(span), checker->dependencies().forget(span); });
 }
 
 void allow_for_unseen_work() {
@@ -86,16 +89,19 @@ bool attach_sanitizer(Session& session, void* driver, const char* path) {
   auto fail = [&](const std::string& cause) { return session.spool.note(kFootprintsNote, 0, cause), false; };
   Sanitizer sanitizer;
   Sanitizer_SubscriberHandle subscriber;
-  if (!sanitizer.load(dlopen(path, RTLD_NOW)) || !MarkTable::load(driver)) return fail(std::string(path) + " does not load");
+  if (!MarkTable::load(driver)) return fail("the driver lacks a function that footprints need");
+  if (!sanitizer.load(dlopen(path, RTLD_NOW))) return fail(std::string(path) + " does not load");
   if (int error = sanitizer.subscribe(&subscriber, on_sanitizer_callback, nullptr)) {
     return fail("the Sanitizer API gave error " + std::to_string(error));
   }
   footprints = new Footprints(session, sanitizer, {forget_earlier_use, allow_for_unseen_work});
   Checker::start(session, footprints);
   session.spool.note(kFootprintsNote, 1);
-  for (auto domain : {SANITIZER_CB_DOMAIN_DRIVER_API, SANITIZER_CB_DOMAIN_RUNTIME_API, SANITIZER_CB_DOMAIN_RESOURCE, SANITIZER_CB_DOMAIN_LAUNCH,
-                      SANITIZER_CB_DOMAIN_MEMCPY, SANITIZER_CB_DOMAIN_MEMSET, SANITIZER_CB_DOMAIN_GRAPHS}) {
-    if (sanitizer.enable_domain(1, subscriber, domain)) session.spool.note(NoteKind::Warning, 0, "the Sanitizer API withholds some calls");
+  for (auto domain : {SANITIZER_CB_DOMAIN_DRIVER_API, SANITIZER_CB_DOMAIN_RUNTIME_API, SANITIZER_CB_DOMAIN_RESOURCE,
+                      SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CB_DOMAIN_MEMCPY, SANITIZER_CB_DOMAIN_MEMSET,
+                      SANITIZER_CB_DOMAIN_GRAPHS}) {
+    if (sanitizer.enable_domain(1, subscriber, domain))
+      session.spool.note(NoteKind::Warning, 0, "the Sanitizer API withholds some calls");
   }
   return true;
 }
@@ -105,7 +111,8 @@ void attach(Session& session) {
   if (!driver || !DriverCall::load(driver)) {
     return session.spool.note(NoteKind::CuptiFailure, -1, "the driver lacks a function that check needs");
   }
-  if (const char* path = getenv("STREAMSCOPE_SANITIZER_PATH"); path && *path && attach_sanitizer(session, driver, path)) return;
+  const char* path = getenv("STREAMSCOPE_NO_FOOTPRINTS") ? nullptr : getenv("STREAMSCOPE_SANITIZER_PATH");
+  if (path && attach_sanitizer(session, driver, path)) return;
   CUpti_SubscriberHandle subscriber;
   if (!cupti.attach(session, &subscriber, on_callback, nullptr)) return;
   Checker::start(session, nullptr);

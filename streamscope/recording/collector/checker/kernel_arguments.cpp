@@ -28,7 +28,8 @@ void KernelArguments::load(void* driver) {
 std::vector<std::string_view> KernelArguments::each_of(const CallTraits& traits, const CUpti_CallbackData& data) const {
   if (!readable() || traits.kernel == kNoSlot) return {};
   auto* each = slot<void* const*>(data, traits.arguments);
-  const char* packed = each || traits.extra == kNoSlot ? nullptr : packed_arguments(slot<void* const*>(data, traits.extra));
+  const char* packed =
+      each || traits.extra == kNoSlot ? nullptr : packed_arguments(slot<void* const*>(data, traits.extra));
   if (!each && !packed) return {};
   auto function = slot<CUfunction>(data, traits.kernel);
   size_t offset, bytes;
@@ -53,7 +54,8 @@ std::vector<uintptr_t> KernelArguments::pointers(const CallTraits& traits, const
   return found;
 }
 
-std::vector<uintptr_t> KernelArguments::words_with_tensor_maps(const CallTraits& traits, const CUpti_CallbackData& data) const {
+std::vector<uintptr_t> KernelArguments::words_with_tensor_maps(const CallTraits& traits,
+                                                               const CUpti_CallbackData& data) const {
   std::vector<uintptr_t> found;
   bool has_room = false;
   for (std::string_view argument : each_of(traits, data)) {

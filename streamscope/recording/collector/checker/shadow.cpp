@@ -20,12 +20,14 @@ Span shared_by(const Tile* one, const Tile* other, Span span) {
 
 bool includes(const Tile* whole, const Tile* part) {
   if (!whole || !part || whole->base != part->base || whole->grain != part->grain) return !whole;
-  return std::equal(whole->words, std::end(whole->words), part->words, [](unsigned a, unsigned b) { return !(b & ~a); });
+  return std::equal(whole->words, std::end(whole->words), part->words,
+                    [](unsigned a, unsigned b) { return !(b & ~a); });
 }
 
 }  // namespace
 
-std::vector<Shadow::Conflict> Shadow::conflicts(const Footprint& footprint, const std::function<bool(const Issued&)>& matters) const {
+std::vector<Shadow::Conflict> Shadow::conflicts(const Footprint& footprint,
+                                                const std::function<bool(const Issued&)>& matters) const {
   std::vector<Conflict> found;
   std::unordered_map<const Issued*, size_t> places;
   auto note = [&](Conflict conflict) {
@@ -36,13 +38,15 @@ std::vector<Shadow::Conflict> Shadow::conflicts(const Footprint& footprint, cons
     if (conflict.certain && known.span.end == conflict.span.begin) known.span.end = conflict.span.end;
   };
   for (const Extent& extent : footprint.extents) {
-    for (auto at = segments_.upper_bound(extent.span.begin); at != segments_.end() && at->second.begin < extent.span.end; ++at) {
+    for (auto at = segments_.upper_bound(extent.span.begin);
+         at != segments_.end() && at->second.begin < extent.span.end; ++at) {
       Span both{std::max(at->second.begin, extent.span.begin), std::min(at->first, extent.span.end)};
       for (const Entry& entry : at->second.entries) {
         if ((entry.mode == marks::kRead && extent.mode == marks::kRead) || !matters(*entry.work)) continue;
         Span shared = shared_by(entry.tile.get(), extent.tile.get(), both);
         bool atomic = entry.mode == marks::kAtomic && extent.mode == marks::kAtomic;
-        if (!shared.empty()) note({entry.work, entry.mode, extent.mode, shared, entry.exact && extent.exact && !atomic});
+        if (!shared.empty())
+          note({entry.work, entry.mode, extent.mode, shared, entry.exact && extent.exact && !atomic});
       }
     }
   }
@@ -86,7 +90,8 @@ void Shadow::add(const Extent& extent, const IssuedRef& work, const Superseded& 
 
 void Shadow::put(std::vector<Entry>& entries, Entry entry, const Superseded& superseded) {
   auto replaced = [&](const Entry& old) {
-    return old.mode == entry.mode && entry.exact >= old.exact && superseded(*old.work) && includes(entry.tile.get(), old.tile.get());
+    return old.mode == entry.mode && entry.exact >= old.exact && superseded(*old.work) &&
+           includes(entry.tile.get(), old.tile.get());
   };
   entries.erase(std::remove_if(entries.begin(), entries.end(), replaced), entries.end());
   entries.push_back(entry);
@@ -95,11 +100,14 @@ void Shadow::put(std::vector<Entry>& entries, Entry entry, const Superseded& sup
   // The oldest hands its bytes to the next, which follows it if they share a stream.
   auto oldest = std::find_if(entries.begin(), entries.end(), alike);
   uint64_t stream = oldest->work->ticket.stream;
-  auto next = std::find_if(oldest + 1, entries.end(), [&](const Entry& old) { return alike(old) && old.work->ticket.stream == stream; });
+  auto next = std::find_if(oldest + 1, entries.end(),
+                           [&](const Entry& old) { return alike(old) && old.work->ticket.stream == stream; });
   if (next == entries.end()) return;
   Entry blurred{next->work, entry.mode, false, nullptr};
   entries.erase(oldest);
-  put(entries, blurred, [&](const Issued& old) { return old.ticket.stream == stream && old.ticket.number <= blurred.work->ticket.number; });
+  put(entries, blurred, [&](const Issued& old) {
+    return old.ticket.stream == stream && old.ticket.number <= blurred.work->ticket.number;
+  });
 }
 
 void Shadow::split(uintptr_t address) {
@@ -119,7 +127,8 @@ void Shadow::clear(Span span) {
 void Shadow::thin(size_t most, const std::function<bool(const Issued&)>& matters) {
   for (auto at = segments_.begin(); at != segments_.end();) {
     auto& entries = at->second.entries;
-    entries.erase(std::remove_if(entries.begin(), entries.end(), [&](const Entry& one) { return !matters(*one.work); }), entries.end());
+    entries.erase(std::remove_if(entries.begin(), entries.end(), [&](const Entry& one) { return !matters(*one.work); }),
+                  entries.end());
     at = entries.empty() ? segments_.erase(at) : std::next(at);
   }
   for (auto* latest : {&latest_, &latest_anywhere_}) {

@@ -54,7 +54,7 @@ class Shadow {
   void add(const Extent& extent, const IssuedRef& work, const Superseded& superseded, bool follows_all);
   static void put(std::vector<Entry>& entries, Entry entry, const Superseded& superseded);
 
-  std::map<uintptr_t, Segment> segments_;  // by their ends
+  std::map<uintptr_t, Segment> segments_;                   // by their ends
   std::map<uint64_t, IssuedRef> latest_, latest_anywhere_;  // of each stream
 };
 

@@ -148,8 +148,8 @@ void Watches::claim(const HostBuffer& buffer, const IssuedRef& work, bool exact)
   Span span = buffer.region.span();
   end_if([&](const Watch& watch) {
     Span own = watch.region.span();
-    return watch.claimant && watch.ticket.stream == work->ticket.stream && span.begin <= own.begin && own.end <= span.end &&
-           buffer.is_target >= watch.is_target && exact >= watch.exact;
+    return watch.claimant && watch.ticket.stream == work->ticket.stream && span.begin <= own.begin &&
+           own.end <= span.end && buffer.is_target >= watch.is_target && exact >= watch.exact;
   });
   Span pages = buffer.owns_pages && guards_claims_ ? span.pages_touched() : Span{};
   push({buffer, work->ticket, work->site, work->tid, {}, pages, {}, 0, {}, work, exact});
@@ -330,7 +330,8 @@ void Watches::apply_guards(Span pages) const {
     }
   }
   for (auto [address, closed] : closed_) {
-    if (closed.overlaps(pages)) protect({std::max(pages.begin, closed.begin), std::min(pages.end, closed.end)}, PROT_NONE);
+    if (closed.overlaps(pages))
+      protect({std::max(pages.begin, closed.begin), std::min(pages.end, closed.end)}, PROT_NONE);
   }
 }
 

@@ -37,9 +37,11 @@ std::vector<Piece> Footprints::Collection::finish(CUstream stream) {
   auto result = footprints_.stopped_ ? MarkTable::Result::Partial : table_->harvest(stream, patience, pieces_);
   if (result == MarkTable::Result::Failed) footprints_.stop("the GPU reported an error");
   if (result == MarkTable::Result::TimedOut) {
-    footprints_.stop("a kernel had not ended after " + std::to_string(patience / 1'000'000'000) + " s, and may wait for later work");
+    footprints_.stop("a kernel had not ended after " + std::to_string(patience / 1'000'000'000) +
+                     " s, and may wait for later work");
   }
-  for (Piece& piece : pieces_) piece.footprint.anywhere |= result != MarkTable::Result::Whole && piece.kind == Piece::Kind::Kernel;
+  for (Piece& piece : pieces_)
+    piece.footprint.anywhere |= result != MarkTable::Result::Whole && piece.kind == Piece::Kind::Kernel;
   return std::move(pieces_);
 }
 
@@ -75,7 +77,8 @@ void Footprints::on_callback(Sanitizer_CallbackDomain domain, Sanitizer_Callback
     // A node that copies to or from the host is announced empty, and then as any other copy is.
     std::vector<Piece>& pieces = collection->pieces_;
     if (!pieces.empty() && pieces.back().node) piece.node = pieces.back().node;
-    if (piece.node && pieces.back().kind == Piece::Kind::Copy && pieces.back().footprint.extents.empty()) pieces.pop_back();
+    if (piece.node && pieces.back().kind == Piece::Kind::Copy && pieces.back().footprint.extents.empty())
+      pieces.pop_back();
     pieces.push_back(std::move(piece));
   } else if (domain == SANITIZER_CB_DOMAIN_MEMSET && id == SANITIZER_CBID_MEMSET_STARTING) {
     collection->pieces_.push_back(memset(as<Sanitizer_MemsetData>(data)));
@@ -90,7 +93,8 @@ void Footprints::on_resource(Sanitizer_CallbackId id, const void* data) {
     return on_memory(id, as<Sanitizer_ResourceMemoryData>(data));
   }
   std::lock_guard lock(mutex_);
-  if (id == SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_STARTING || id == SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_FINISHED) {
+  if (id == SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_STARTING ||
+      id == SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_FINISHED) {
     const auto& made = as<Sanitizer_ResourceContextData>(data);
     contexts_.try_emplace(made.context, Context{made.device});
   } else if (id == SANITIZER_CBID_RESOURCE_CONTEXT_DESTROY_FINISHED) {
@@ -103,20 +107,25 @@ void Footprints::on_resource(Sanitizer_CallbackId id, const void* data) {
 void Footprints::on_memory(Sanitizer_CallbackId id, const Sanitizer_ResourceMemoryData& data) {
   if (data.flags & SANITIZER_MEMORY_FLAG_CNP) stop("kernels launch other kernels");
   if (data.flags & SANITIZER_MEMORY_FLAG_PEER) return;  // the same memory, as another GPU sees it
-  bool pinned = id == SANITIZER_CBID_RESOURCE_HOST_MEMORY_ALLOC, from_pool = id == SANITIZER_CBID_RESOURCE_MEMORY_ALLOC_ASYNC;
+  bool pinned = id == SANITIZER_CBID_RESOURCE_HOST_MEMORY_ALLOC,
+       from_pool = id == SANITIZER_CBID_RESOURCE_MEMORY_ALLOC_ASYNC;
   bool allocates = pinned || from_pool || id == SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_ALLOC;
   Span span{data.address, data.address + data.size};
   if (allocates && !span.empty()) {
-    Memory memory = data.flags & SANITIZER_MEMORY_FLAG_MANAGED ? Memory::Managed : pinned ? Memory::Pinned : Memory::Device;
+    Memory memory = data.flags & SANITIZER_MEMORY_FLAG_MANAGED ? Memory::Managed
+                    : pinned                                   ? Memory::Pinned
+                                                               : Memory::Device;
     Allocation::Owner owner = owner_of(data.flags);
-    allocations.add({span, memory, owner, owner == Allocation::Owner::Program ? session_.sites.site_of_caller() : kNoId});
+    allocations.add(
+        {span, memory, owner, owner == Allocation::Owner::Program ? session_.sites.site_of_caller() : kNoId});
     listener_.allocated(span);
   }
   // In its stream's order, a pool's memory begins and ends as if it were written.
   bool to_pool = id == SANITIZER_CBID_RESOURCE_MEMORY_FREE_ASYNC;
   if (Collection::current_ && (from_pool || to_pool)) {
     if (std::optional<Allocation> known = allocations.at(data.address)) span = known->span;
-    Collection::current_->pieces_.push_back({Piece::Kind::Pool, to_pool ? "cudaFreeAsync" : "cudaMallocAsync", {{{span, marks::kWrite}}}});
+    Collection::current_->pieces_.push_back(
+        {Piece::Kind::Pool, to_pool ? "cudaFreeAsync" : "cudaMallocAsync", {{{span, marks::kWrite}}}});
   }
   // What goes back to a pool stays known until it is handed out again, since a race may yet have to name it.
   if (!allocates && !to_pool) allocations.remove(data.address);
@@ -186,8 +195,10 @@ void Footprints::on_node(const Sanitizer_GraphNodeLaunchData& data) {
       piece = memset(data.memsetData);
       break;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-      allocations.add({{data.memAllocData.address, data.memAllocData.address + data.memAllocData.size}, Memory::Device,
-                       Allocation::Owner::Program, kNoId});
+      allocations.add({{data.memAllocData.address, data.memAllocData.address + data.memAllocData.size},
+                       Memory::Device,
+                       Allocation::Owner::Program,
+                       kNoId});
       break;
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
     case CU_GRAPH_NODE_TYPE_EMPTY:
@@ -203,7 +214,10 @@ Piece Footprints::copy(const Sanitizer_MemcpyData& data) const {
   Piece piece{Piece::Kind::Copy, "copy"};
   bool flat = data.height <= 1 && data.depth <= 1;
   auto add = [&](uint64_t address, uint64_t pitch, Mode mode) {
-    add_rows(piece.footprint, flat ? Region{address, data.size} : Region{address, data.width, data.height, pitch, std::max<size_t>(data.depth, 1)}, mode);
+    add_rows(piece.footprint,
+             flat ? Region{address, data.size}
+                  : Region{address, data.width, data.height, pitch, std::max<size_t>(data.depth, 1)},
+             mode);
   };
   add(data.srcAddress, data.srcPitch, marks::kRead);
   add(data.dstAddress, data.dstPitch, marks::kWrite);
@@ -212,7 +226,8 @@ Piece Footprints::copy(const Sanitizer_MemcpyData& data) const {
 
 Piece Footprints::memset(const Sanitizer_MemsetData& data) const {
   Piece piece{Piece::Kind::Memset, "memset"};
-  add_rows(piece.footprint, {data.address, data.width * data.elementSize, std::max<size_t>(data.height, 1), data.pitch}, marks::kWrite);
+  add_rows(piece.footprint, {data.address, data.width * data.elementSize, std::max<size_t>(data.height, 1), data.pitch},
+           marks::kWrite);
   return piece;
 }
 

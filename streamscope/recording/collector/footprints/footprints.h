@@ -46,6 +46,7 @@ class Footprints {
   void on_callback(Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id, const void* data);
   // From now on a kernel is taken to touch anything, and is not waited for.
   void stop(const std::string& cause);
+  bool stopped() const { return stopped_; }
   // A host function may wait for the thread that would be waiting for it.
   void expect_host_functions() { has_host_functions_ = true; }
 

@@ -3,7 +3,7 @@
 
 using namespace streamscope::marks;
 
-constexpr unsigned kAllLanes = ~0u, kTileBits = 1 << kTileShift;
+constexpr unsigned kTileBits = 1 << kTileShift;
 
 template <class Combine>
 static __device__ unsigned over_warp(unsigned value, Combine combine) {
@@ -56,7 +56,8 @@ extern "C" __global__ void __launch_bounds__(kHarvestThreads) harvest(char* tabl
   }
   __syncthreads();
   for (unsigned i = 0; i < used; i++) {
-    bool is_full = harvest_tile(counts, *out, own_keys[i], reinterpret_cast<uint4*>(sheets + Word{own_slots[i]} * kSheetWords));
+    bool is_full =
+        harvest_tile(counts, *out, own_keys[i], reinterpret_cast<uint4*>(sheets + Word{own_slots[i]} * kSheetWords));
     if (threadIdx.x % 32 == 0) full[threadIdx.x / 32] = is_full;
     __syncthreads();
     if (unsigned tile = threadIdx.x; tile < 32 && full[tile] && !(tile && full[tile - 1])) {

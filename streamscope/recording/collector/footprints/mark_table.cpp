@@ -18,7 +18,7 @@ using namespace marks;
 constexpr unsigned kFewestSlotBits = 10, kMostSlotBits = 15;
 constexpr size_t kShareOfMemory = 128;  // at most; floats that fill a quarter of the GPU then fit
 constexpr size_t kSlotBytes = sizeof(Word) + kSheetWords * sizeof(unsigned);
-constexpr int64_t kSpinNs = 1'000'000;
+constexpr int64_t kSpinNs = 50'000'000;
 
 decltype(cuDeviceGetAttribute)* device_attribute;
 decltype(cuDeviceTotalMem)* total_memory;
@@ -45,12 +45,12 @@ unsigned field(Word key, unsigned at, unsigned next) { return key >> at & ((1u <
 }  // namespace
 
 bool MarkTable::load(void* driver) {
-  return resolve(driver, "cuDeviceGetAttribute", device_attribute) && resolve(driver, "cuDeviceTotalMem_v2", total_memory) &&
-         resolve(driver, "cuModuleLoadData", load_module) && resolve(driver, "cuModuleGetFunction", get_function) &&
-         resolve(driver, "cuMemAlloc_v2", allocate) && resolve(driver, "cuMemHostAlloc", allocate_pinned) &&
-         resolve(driver, "cuMemsetD8Async", set_memory) && resolve(driver, "cuStreamCreate", create_stream) &&
-         resolve(driver, "cuStreamSynchronize", wait_for) && resolve(driver, "cuStreamQuery", query) &&
-         resolve(driver, "cuLaunchKernel", launch) &&
+  return resolve(driver, "cuDeviceGetAttribute", device_attribute) &&
+         resolve(driver, "cuDeviceTotalMem_v2", total_memory) && resolve(driver, "cuModuleLoadData", load_module) &&
+         resolve(driver, "cuModuleGetFunction", get_function) && resolve(driver, "cuMemAlloc_v2", allocate) &&
+         resolve(driver, "cuMemHostAlloc", allocate_pinned) && resolve(driver, "cuMemsetD8Async", set_memory) &&
+         resolve(driver, "cuStreamCreate", create_stream) && resolve(driver, "cuStreamSynchronize", wait_for) &&
+         resolve(driver, "cuStreamQuery", query) && resolve(driver, "cuLaunchKernel", launch) &&
          resolve(driver, "cuThreadExchangeStreamCaptureMode", exchange_capture_mode);
 }
 
@@ -70,7 +70,8 @@ bool MarkTable::make(const DeviceCode& code, CUdevice device) {
   BesideCaptures beside;
   size_t total = 0;
   total_memory(&total, device);
-  for (slot_bits_ = kMostSlotBits; slot_bits_ > kFewestSlotBits && kSlotBytes << slot_bits_ > total / kShareOfMemory;) slot_bits_--;
+  for (slot_bits_ = kMostSlotBits; slot_bits_ > kFewestSlotBits && kSlotBytes << slot_bits_ > total / kShareOfMemory;)
+    slot_bits_--;
   size_t bytes = kKeysAt + (kSlotBytes << slot_bits_);
   CUmodule module;
   CUstream own;
@@ -96,7 +97,8 @@ MarkTable::Result MarkTable::harvest(CUstream stream, int64_t patience_ns, std::
     usleep(50);
   }
   std::atomic_thread_fence(std::memory_order_acquire);
-  return read_runs(pieces) && !harvest_->counts.lost && harvest_->counts.runs <= kMostRuns ? Result::Whole : Result::Partial;
+  return read_runs(pieces) && !harvest_->counts.lost && harvest_->counts.runs <= kMostRuns ? Result::Whole
+                                                                                           : Result::Partial;
 }
 
 bool MarkTable::read_runs(std::vector<Piece>& pieces) const {
@@ -105,13 +107,15 @@ bool MarkTable::read_runs(std::vector<Piece>& pieces) const {
     if (piece.kind == Piece::Kind::Kernel && !kernels.emplace(piece.grid, &piece).second) return false;
   }
   std::vector<Run> runs(harvest_->runs, harvest_->runs + std::min(harvest_->counts.runs, kMostRuns));
-  std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return std::tie(a.key, a.first) < std::tie(b.key, b.first); });
+  std::sort(runs.begin(), runs.end(),
+            [](const Run& a, const Run& b) { return std::tie(a.key, a.first) < std::tie(b.key, b.first); });
   for (const Run& run : runs) {
     unsigned grain = field(run.key, kGrainAt, kModeAt);
     auto kernel = kernels.size() == 1 ? kernels.begin() : kernels.find(run.key >> kGridAt);
     if (kernel == kernels.end()) return false;
     Word sheet = (run.key & ((Word{1} << kGrainAt) - 1)) << kSheetShift;
-    Extent extent{{(sheet + run.first) << grain, (sheet + run.last + 1) << grain}, Mode(field(run.key, kModeAt, kGridAt))};
+    Extent extent{{(sheet + run.first) << grain, (sheet + run.last + 1) << grain},
+                  Mode(field(run.key, kModeAt, kGridAt))};
     if (run.tile != kNoTile) {
       auto tile = std::make_shared<Tile>(Tile{(sheet + (run.first >> kTileShift << kTileShift)) << grain, grain, {}});
       memcpy(tile->words, harvest_->tiles[run.tile], sizeof tile->words);
@@ -121,7 +125,8 @@ bool MarkTable::read_runs(std::vector<Piece>& pieces) const {
     if (extent.mode == kWidenedRead) extent.mode = kRead, extent.exact = false;
     std::vector<Extent>& extents = kernel->second->footprint.extents;
     Extent* last = extents.empty() ? nullptr : &extents.back();
-    bool joins = last && last->span.end == extent.span.begin && last->mode == extent.mode && last->exact == extent.exact;
+    bool joins =
+        last && last->span.end == extent.span.begin && last->mode == extent.mode && last->exact == extent.exact;
     if (joins && !last->tile && !extent.tile) {
       last->span.end = extent.span.end;
     } else {

@@ -10,7 +10,7 @@ using Word = unsigned long long;
 
 constexpr unsigned kTileShift = 12, kSheetShift = 17;  // of their bits; a sheet is 32 tiles
 constexpr unsigned kTileWords = (1 << kTileShift) / 32, kSheetWords = (1 << kSheetShift) / 32;
-constexpr unsigned kMostProbes = 32;
+constexpr unsigned kMostProbes = 32, kAllLanes = ~0u;
 constexpr unsigned kMostRuns = 1 << 18, kMostTiles = 1 << 15, kNoTile = ~0u;
 constexpr unsigned kHarvestThreads = 1024, kSlotsInBlock = 128;
 

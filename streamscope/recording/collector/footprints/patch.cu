@@ -8,6 +8,17 @@ constexpr unsigned kReads = 1, kWrites = 2, kPrefetches = 8;
 
 static __device__ __forceinline__ unsigned all_of(unsigned size) { return size ? ~0u >> (32 - size) : 0; }
 
+// Lanes hand their bits to lower lanes with the same word, since atomics on one word take turns.
+static __device__ __forceinline__ unsigned gathered(const unsigned* word, unsigned bits) {
+  unsigned lane, own = unsigned(reinterpret_cast<Word>(word));
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  for (unsigned distance = 1; distance < 32; distance *= 2) {
+    unsigned other = __shfl_xor_sync(kAllLanes, bits, distance);
+    if (__shfl_xor_sync(kAllLanes, own, distance) == own) bits = lane & distance ? 0 : bits | other;
+  }
+  return bits;
+}
+
 // Bit n of `bytes` stands for the byte at address + n. An access is aligned, so its bytes share one word of a sheet.
 static __device__ __forceinline__ void mark(Word given, Word address, unsigned size, unsigned bytes, unsigned mode) {
   bool whole = bytes == all_of(size) && !(size & (size - 1));
@@ -35,7 +46,9 @@ static __device__ __forceinline__ void mark(Word given, Word address, unsigned s
   }
   unsigned* word = reinterpret_cast<unsigned*>(keys + slots) + slot * kSheetWords + index / 32;
   __builtin_assume(__isGlobal(word));
-  if (~*word & bits) atomicOr(word, bits);
+  if (!(~*word & bits)) return;
+  if (__activemask() == kAllLanes) bits = gathered(word, bits);
+  if (bits) atomicOr(word, bits);
 }
 
 extern "C" __device__ __noinline__ int on_access(Word given, Word, Word address, unsigned size, unsigned flags,
