@@ -12,7 +12,7 @@ from streamscope.cli.output import force_option, json_option, show, tell, warn
 @click.option("--strict", is_flag=True, help="Fail on pageable memory too.")
 @click.option("--suppressions", type=PATH, help="A file of hazards to leave out.")
 @click.option("--hide", multiple=True, metavar="REGEX", help="Skip matching frames when naming a call site.")
-@click.option("--no-footprints", is_flag=True, help="Run at full speed, and find no races.")
+@click.option("--no-footprints", is_flag=True, help="Judge by order alone: quicker, but finds no races.")
 @json_option
 @force_option
 @program_argument

@@ -81,6 +81,16 @@ def test_a_file_of_the_same_name_elsewhere_clears_nothing(explain):
     assert "the check is incomplete" in " ".join(found["warnings"])
 
 
+def without_footprints(written):
+    """What was written, with the keys that a check of order alone may lack."""
+    return written | {
+        "footprints": False,
+        "work": [],
+        "syncs": [sync | {"event_instead": None} for sync in written["syncs"]],
+        "hazards": [hazard | {"accesses": [], "allocation": None} for hazard in written["hazards"]],
+    }
+
+
 def test_a_file_of_version_1_opens_whole_but_clears_nothing_by_itself():
     path = Path(__file__).parents[1] / "data/check-version-1.json"
     written, read = (
@@ -92,12 +102,13 @@ def test_a_file_of_version_1_opens_whole_but_clears_nothing_by_itself():
         if sync["verdict"] == "removable":
             sync.update(verdict="unknown", reason=UNPROVEN)
     written["cannot_see"].append("reads of host clocks")
-    assert read == written
+    assert read == without_footprints(written)
 
 
 def test_a_file_of_version_2_opens_whole():
     path = Path(__file__).parents[1] / "data/check-version-2.json"
-    assert json.loads(msgspec.json.encode(read_check(path), enc_hook=str)) == json.loads(path.read_text())
+    read = json.loads(msgspec.json.encode(read_check(path), enc_hook=str))
+    assert read == without_footprints(json.loads(path.read_text()))
 
 
 def test_a_trace_with_pinned_memory_bears_out_nothing(explain):
