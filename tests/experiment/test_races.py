@@ -45,10 +45,23 @@ def test_the_log_of_200_random_programs_agrees_with_brute_force():
     assert_agrees(map(random_programs.program, range(200)), recorded("check_random"))
 
 
-def test_the_judge_agrees_with_brute_force_on_other_programs(tmp_path):
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    program = tmp_path_factory.mktemp("judge") / "judge"
     sources = [COLLECTOR / f"checker/{name}.cpp" for name in ("conflicts", "ordering", "shadow")]
-    compile_cpp(f"-I{COLLECTOR}", PROGRAMS / "conflicts_driver.cpp", *sources, "-o", tmp_path / "judge")
+    compile_cpp(f"-I{COLLECTOR}", PROGRAMS / "conflicts_driver.cpp", *sources, "-o", program)
+    return lambda steps: subprocess.check_output([program], input=steps, text=True).splitlines()
 
+
+def test_later_work_on_its_stream_does_not_clear_a_sync_that_unseen_work_may_need(driver):
+    steps = """kernel 1 3 0  0 0 1  0 10 1
+        stream_sync 2 3 0  0 0 1  0 0 1
+        kernel 3 3 0  0 0 1  10 20 1
+        unseen 4 4 0  0 0 1  30 40 1"""
+    assert driver(steps) == ["3 4 0 2"]
+
+
+def test_the_judge_agrees_with_brute_force_on_other_programs(driver):
     def site(line):
         return Frame("f", "random.cu", line, "app", line)
 
@@ -59,7 +72,7 @@ def test_the_judge_agrees_with_brute_force_on_other_programs(tmp_path):
         ]
         text = "".join(" ".join(map(str, one)) + "\n" for one in fields)
         conflicts = []
-        for row in subprocess.check_output([tmp_path / "judge"], input=text, text=True).splitlines():
+        for row in driver(text):
             first, second, certain, *covers = map(int, row.split())
             accesses = (Access(site(line), "kernel", "write", line) for line in (first, second))
             covering = frozenset(SyncCall(site(line), "sync") for line in covers)

@@ -84,3 +84,14 @@ def test_a_prefetching_loop_races_only_without_one_of_its_two_calls(left_out):
 
 def test_doctor_tries_a_kernel_under_the_sanitizer_api():
     assert "sees what a kernel writes" in " ".join(run("doctor").stdout.split())
+
+
+@pytest.mark.parametrize("case", ["graph_on_two_streams", "pinned_memset", "managed_holds_a_pointer"])
+def test_a_correct_program_of_another_kind_has_no_race(build, case):
+    result = check(build("races"), case)
+    assert (result["hazards"], result["complete"]) == ([], True)
+
+
+def test_the_heap_of_device_side_new_counts_as_memory(build):
+    (sync,) = (one for one in check(build("races"), "heap")["syncs"] if one["site"] == at("sync", "heap"))
+    assert sync["verdict"] != "removable"

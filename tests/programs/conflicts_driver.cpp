@@ -35,6 +35,7 @@ int main() {
     Footprint footprint;
     add_words(footprint, marks::kRead);
     add_words(footprint, kind == "count" ? marks::kAtomic : marks::kWrite);
+    footprint.anywhere = kind == "unseen";
     Sync sync{line, 0, 0};
     if (kind == "stream_sync") conflicts.after_sync(ordering.of_stream(stream), sync);
     if (kind == "event_sync") conflicts.after_sync(ordering.of_event(event), sync);

@@ -32,7 +32,7 @@ __global__ void stage(const int* in, int* out) {
 cudaStream_t a, b;
 bool with;
 volatile int seen;
-
+__global__ void make(int** table);
 int* allocated() {
   int* memory;
   cudaMalloc(&memory, kBytes);  // the allocation
@@ -212,7 +212,30 @@ void run(const std::string& name) {
     seen = value;  // second of small_destination
     cudaStreamSynchronize(a);
   }
+  // More that is no race.
+  if (name == "graph_on_two_streams") {
+    cudaGraphExec_t graph = captured([&] { fill<<<1, 256, 0, a>>>(x); });
+    cudaGraphLaunch(graph, a), cudaGraphLaunch(graph, b);
+  }
+  if (name == "pinned_memset") {
+    cudaMemset(pinned, 0, kBytes);
+    cudaMemcpyAsync(x, pinned, kBytes, cudaMemcpyHostToDevice, a);
+  }
+  if (name == "managed_holds_a_pointer") {
+    fill<<<1, 256, 0, a>>>(managed, 100, 101);
+    cudaStreamSynchronize(a);
+    cudaMallocManaged(reinterpret_cast<int**>(managed), 64);
+  }
+  if (name == "heap") {
+    make<<<1, 1, 0, a>>>(table);
+    if (with) cudaStreamSynchronize(a);
+    fill_through<<<1, 256, 0, a>>>(table);
+    if (with) cudaStreamSynchronize(a);  // sync of heap
+    fill_through<<<1, 256, 0, b>>>(table);
+  }
 }
+
+__global__ void make(int** table) { *table = new int[kCount]; }
 
 int main(int argc, char** argv) {
   cudaStreamCreateWithFlags(&a, cudaStreamNonBlocking);

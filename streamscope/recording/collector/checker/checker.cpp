@@ -8,7 +8,7 @@
 
 namespace streamscope {
 
-__thread bool in_checker;
+__thread bool in_checker, updating;
 __thread int driver_depth, runtime_depth;
 
 void Checker::start(Session& session, Footprints* footprints) {

@@ -13,6 +13,8 @@ namespace streamscope {
 
 // Set while a thread runs our code, whose own frees and reads must pass the interposers unseen.
 extern __attribute__((tls_model("initial-exec"))) __thread bool in_checker;
+// Set while it also holds the checker's lock, or writes what that brought to light.
+extern __attribute__((tls_model("initial-exec"))) __thread bool updating;
 // Set while a thread is inside a driver call, whose accesses are not the program's.
 extern __attribute__((tls_model("initial-exec"))) __thread int driver_depth;
 // The same for the runtime, which may be linked into the program and read clocks from there.
@@ -37,9 +39,9 @@ class Checker {
   template <class Body>
   void update(Body&& body, bool at_access = false) {
     struct Inside {
-      bool before = std::exchange(in_checker, true);
+      bool before = std::exchange(in_checker, true), was_updating = std::exchange(updating, true);
       int error = errno;
-      ~Inside() { in_checker = before, errno = error; }
+      ~Inside() { in_checker = before, updating = was_updating, errno = error; }
     } inside;
     guarded([&] {
       std::unique_lock lock(mutex_);

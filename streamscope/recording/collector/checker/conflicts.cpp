@@ -16,6 +16,7 @@ void Conflicts::add(const IssuedRef& work, const Footprint& footprint, const Fin
   for (const auto& conflict :
        shadow_.conflicts(footprint, [&](const Issued& other) { return !ordered(other) && matters(other); })) {
     follows_all &= judge(conflict, *work, true);
+    if (conflict.stands_for_earlier) doubt_earlier_syncs(conflict, *work, earlier);
   }
   shadow_.add(footprint, work, ordered, follows_all);
   if (shadow_.size() > kMostSegments || streams_forgotten_ > kMostForgotten) {
@@ -76,6 +77,22 @@ bool Conflicts::judge(const Shadow::Conflict& conflict, const Issued& second, bo
     if (!covers.empty() && (!one_thread || tid == first.tid)) report(conflict, second, certain, std::move(covers));
   }
   return !witnesses.empty() || seen.hinted >= first.ticket.number;
+}
+
+// Where no sync covers the work that is remembered, one may still cover the work that it stands for.
+void Conflicts::doubt_earlier_syncs(const Shadow::Conflict& conflict, const Issued& second, const Finished& earlier) {
+  Ticket ticket = conflict.earlier->ticket;
+  for (const auto& [tid, own] : seen_.at(ticket.stream).by_thread) {
+    uint64_t furthest = 0;
+    for (const auto& [site, latest] : own.by_site) furthest = std::max(furthest, latest.second);
+    if (furthest >= ticket.number || furthest <= own.by_waits_that_stay || earlier.has({ticket.stream, furthest}))
+      continue;
+    std::vector<Sync> covers;
+    for (const auto& [site, latest] : own.by_site) {
+      if (latest.second == furthest) covers.push_back(latest.first);
+    }
+    report(conflict, second, false, std::move(covers));
+  }
 }
 
 void Conflicts::report(const Shadow::Conflict& conflict, const Issued& second, bool certain, std::vector<Sync> covers) {

@@ -70,6 +70,7 @@ class Conflicts {
   bool matters(const Issued& work) const { return seen_.count(work.ticket.stream); }
   // Returns whether the host had seen the earlier work end.
   bool judge(const Shadow::Conflict& conflict, const Issued& second, bool may_race);
+  void doubt_earlier_syncs(const Shadow::Conflict& conflict, const Issued& second, const Finished& earlier);
   void report(const Shadow::Conflict& conflict, const Issued& second, bool certain, std::vector<Sync> covers);
 
   Shadow shadow_;

@@ -3,6 +3,7 @@
 namespace streamscope {
 namespace {
 
+constexpr size_t kLargestBarrier = 4096;
 constexpr size_t kMostClaims = 32;  // of a piece; beyond that, those in one allocation are joined
 
 void reach_through_tensor_maps(Footprint& footprint, const std::vector<uintptr_t>& words,
@@ -35,10 +36,7 @@ bool is_first_of_its_name(TextId name) {
 
 DeviceAccesses::DeviceAccesses(Checker& checker, HostMemory& host_memory, std::vector<Piece> pieces, uint32_t site,
                                bool blocking, const std::function<std::vector<uintptr_t>()>& arguments)
-    : checker_(checker),
-      pieces_(std::move(pieces)),
-      site_(site),
-      tid_(checker.session.thread_id()) {
+    : checker_(checker), pieces_(std::move(pieces)), site_(site), tid_(checker.session.thread_id()) {
   for (size_t i = 0; i < pieces_.size(); i++) {
     Piece& piece = pieces_[i];
     names_.push_back(checker.session.spool.intern(piece.name));
@@ -69,8 +67,13 @@ void DeviceAccesses::place(size_t index, HostMemory& host_memory, bool blocking)
       rest.span.begin = part.span.end;
       if (!known && part.tile && !part.tile->has_any(part.span)) continue;
       Memory memory = known ? next->memory : kind_of_unknown(part.span.begin, piece, host_memory);
-      // The runtime hands its own memory, such as the heap of `malloc`, from kernel to kernel in ways of its own.
-      if (known && next->owner == Allocation::Owner::Runtime) continue;
+      // The runtime hands its own memory from kernel to kernel in ways of its own. A small block is a grid's barrier,
+      // but a large one may be the heap of `malloc`, and hold the program's data.
+      if (known && next->owner == Allocation::Owner::Runtime) {
+        if (next->span.end - next->span.begin <= kLargestBarrier) continue;
+        part.exact = false;
+      }
+      ended_ |= blocking && memory == Memory::Pinned && piece.kind == Piece::Kind::Memset;
       if (memory == Memory::Pageable && piece.kind != Piece::Kind::Kernel && !piece.node) continue;
       part.exact &= known || memory != Memory::Device;
       bool of_module = known ? next->owner == Allocation::Owner::Module : memory == Memory::Device;
@@ -109,6 +112,7 @@ void DeviceAccesses::hand_over(Ticket ticket, const Finished& earlier, const Gra
     checker_.conflicts().add(issued[i], pieces_[i].footprint, earlier);
     checker_.dependencies().add(*issued[i], pieces_[i]);
   }
+  if (ended_) checker_.conflicts().after_hint(earlier);
   if (order) order->find_races(pieces_, issued, checker_.conflicts());
   for (const Claim& claim : claims_) checker_.watches().claim(claim.buffer, issued[claim.piece], claim.exact);
 }

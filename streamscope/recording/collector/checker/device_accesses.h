@@ -13,7 +13,7 @@ class DeviceAccesses {
   DeviceAccesses(Checker& checker, HostMemory& host_memory, std::vector<Piece> pieces, uint32_t site, bool blocking,
                  const std::function<std::vector<uintptr_t>()>& arguments);
   bool all_seen() const;
-  // Call it under the lock. `earlier` is what the device makes the work wait for.
+  // Call it under the lock. `earlier` is what has ended once the work has.
   void hand_over(Ticket ticket, const Finished& earlier, const GraphOrder* order);
 
  private:
@@ -31,6 +31,7 @@ class DeviceAccesses {
   std::vector<TextId> names_;
   std::vector<Claim> claims_;
   uint32_t site_, tid_;
+  bool ended_ = false;  // as a memset of pinned memory has when its call returns
 };
 
 }  // namespace streamscope

@@ -1,5 +1,6 @@
 #include "driver_call.h"
 
+#include <list>
 #include <unordered_set>
 
 #include "arguments.h"
@@ -19,6 +20,8 @@ decltype(cuStreamGetId)* stream_id;
 std::atomic<bool> order_is_hidden;
 // Under the checker's lock.
 auto& graph_orders = *new std::unordered_map<const void*, GraphOrder>;
+auto& destroyed_streams = *new std::list<StreamRef>;
+constexpr size_t kMostRetried = 64;
 auto& event_records = *new std::unordered_map<const void*, IssuedRef>;
 
 constexpr char kManaged[] = "the process has managed memory, whose use by the host cannot be seen";
@@ -175,12 +178,22 @@ void DriverCall::enter(const CUpti_CallbackData& data) {
       return read_timer(data);
     case Meaning::DestroyStream:
       on_stream(data, [&](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
-        uint64_t last = ordering.of_stream(on).latest(on.key());
-        if (reliances.forget(Ticket{on.key(), last})) ordering.forget(on), checker_.conflicts().forget(on.key());
+        // Its sync is often still in question, so it is tried again when later streams are destroyed.
+        if (destroyed_streams.size() == kMostRetried) destroyed_streams.pop_front();
+        destroyed_streams.push_back(on);
+        destroyed_streams.remove_if([&](StreamRef gone) {
+          if (!reliances.forget(Ticket{gone.key(), ordering.of_stream(gone).latest(gone.key())})) return false;
+          ordering.forget(gone);
+          checker_.conflicts().forget(gone.key());
+          return true;
+        });
       });
       return;
     case Meaning::ForgetGraph:  // one that is destroyed is freed only once its work has ended
-      return checker_.update([&](Ordering&, Watches&) { graph_orders.erase(slot<const void*>(data, 0)); });
+      return checker_.update([&](Ordering& ordering, Watches&) {
+        graph_orders.erase(slot<const void*>(data, 0));
+        if (strstr(data.functionName, "Destroy")) ordering.forget(slot<const void*>(data, 0));
+      });
     case Meaning::EndContext:
     case Meaning::ReleaseContext:
     case Meaning::FreeHost:
@@ -299,10 +312,11 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
       return checker_.update_all([&](Ordering&, Watches&, Reliances& reliances) {
         reliances.add_unguarded(slot<uintptr_t>(data, 0), kRegistered);
       });
-    case Meaning::AllocateManaged:
-      return checker_.update_all([&](Ordering&, Watches&, Reliances& reliances) {
-        reliances.add_unguarded(*slot<uintptr_t*>(data, 0), kManaged);
-      });
+    case Meaning::AllocateManaged: {
+      uintptr_t address = *slot<uintptr_t*>(data, 0);  // outside the lock, since it may lie in guarded memory
+      return checker_.update_all(
+          [&](Ordering&, Watches&, Reliances& reliances) { reliances.add_unguarded(address, kManaged); });
+    }
     case Meaning::FindGlobal:
       if (auto* address = slot<uintptr_t*>(data, 0); address && host_memory.is_managed(*address)) lose_sight(kManaged);
       return;
@@ -355,7 +369,9 @@ std::optional<DeviceAccesses> DriverCall::collected(const CUpti_CallbackData& da
 Ticket DriverCall::issue(Ordering& ordering, Reliances& reliances, StreamRef on,
                          std::optional<DeviceAccesses>& accesses, const void* graph) {
   if (on.id == kNoId) reliances.lose_sight("it is not known which stream some work went to"), checker_.hide_order();
-  Ticket ticket = ordering.issue(on);
+  // Each launch of a graph follows the one before, whatever their streams.
+  if (graph) ordering.wait(on, graph);
+  Ticket ticket = graph ? ordering.record(graph, on) : ordering.issue(on);
   if (!accesses) return ticket;
   reliances.knows_footprints &= accesses->all_seen();
   accesses->hand_over(ticket, ordering.enqueue(on), graph_orders.count(graph) ? &graph_orders.at(graph) : nullptr);
@@ -365,8 +381,9 @@ Ticket DriverCall::issue(Ordering& ordering, Reliances& reliances, StreamRef on,
 void DriverCall::finish_work(const CUpti_CallbackData& data) {
   std::optional<DeviceAccesses> accesses = collected(data);
   if (!checker_.footprints || (accesses && !accesses->all_seen())) allow_for_ordinary_memory(data);
+  bool early = starts_early(traits_, data);
   on_stream(data, [&](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
-    if (starts_early(traits_, data)) reliances.rely_on_all("it holds back a kernel that may start early");
+    if (early) reliances.rely_on_all("it holds back a kernel that may start early");
     if (!accesses) reliances.before_work(ordering.enqueue(on));
     issue(ordering, reliances, on, accesses, traits_.launches_graph ? slot<const void*>(data, 0) : nullptr);
   });
@@ -397,7 +414,7 @@ void DriverCall::enter_copy(const CUpti_CallbackData& data) {
   copies_to_host_ = target.has_value();
   from_pinned_ = source && source->memory == Memory::Pinned;
   stages_ = (source && !from_pinned_ && traits_.check == Meaning::BlockingCopy) ||
-            (target && target->memory != Memory::Pinned);
+            (target && (source || target->memory != Memory::Pinned));
   StreamRef on = stream(data);
   checker_.update_all(
       [&](Ordering& ordering, Watches& watches, Reliances& reliances) {

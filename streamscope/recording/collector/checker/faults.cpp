@@ -62,12 +62,14 @@ void pass_on(int number, siginfo_t* info, void* context) {
 }
 
 // Returns whether the instruction should be tried again.
-bool explain(Watches& watches, Span byte, ucontext_t& context) {
+bool explain(Watches& watches, Span byte, ucontext_t& context, bool ours) {
   Span page = byte.pages_touched();
   int protection = watches.protection_of(page);
   // Another thread may have lifted the guard since the fault.
   if (protection & PROT_WRITE)
     return std::exchange(thread.retried_at, watches.guard_changes()) != watches.guard_changes();
+  // We read a call's arguments, which may lie in guarded memory.
+  if (ours) return watches.give_up_guards(page), true;
   auto access = protection == PROT_READ || known_write(context) ? Watches::Access::Write : Watches::Access::Read;
   if (!driver_depth && watches.touch(byte, access)) return true;
   watches.allow_for_wide_access(byte.begin);
@@ -85,10 +87,13 @@ bool explain(Watches& watches, Span byte, ucontext_t& context) {
 void on_segv(int number, siginfo_t* info, void* context) {
   if (thread.hashing) siglongjmp(*thread.hashing, 1);
   bool explained = false;
-  if (Checker* checker = Checker::started(); checker && !in_checker && info->si_code > 0) {
+  if (Checker* checker = Checker::started(); checker && !updating && info->si_code > 0) {
+    bool ours = in_checker;
     auto& interrupted = *static_cast<ucontext_t*>(context);
     checker->update(
-        [&](Ordering&, Watches& watches) { explained = explain(watches, Span::of(info->si_addr, 1), interrupted); },
+        [&](Ordering&, Watches& watches) {
+          explained = explain(watches, Span::of(info->si_addr, 1), interrupted, ours);
+        },
         true);
   }
   if (!explained) pass_on(number, info, context);

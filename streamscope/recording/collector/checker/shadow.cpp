@@ -34,6 +34,7 @@ std::vector<Shadow::Conflict> Shadow::conflicts(const Footprint& footprint,
     auto [place, fresh] = places.try_emplace(conflict.earlier.get(), found.size());
     if (fresh) return found.push_back(conflict);
     Conflict& known = found[place->second];
+    conflict.stands_for_earlier = known.stands_for_earlier |= conflict.stands_for_earlier;
     if (conflict.certain > known.certain) known = conflict;
     if (conflict.certain && known.span.end == conflict.span.begin) known.span.end = conflict.span.end;
   };
@@ -46,13 +47,13 @@ std::vector<Shadow::Conflict> Shadow::conflicts(const Footprint& footprint,
         Span shared = shared_by(entry.tile.get(), extent.tile.get(), both);
         bool atomic = entry.mode == marks::kAtomic && extent.mode == marks::kAtomic;
         if (!shared.empty())
-          note({entry.work, entry.mode, extent.mode, shared, entry.exact && extent.exact && !atomic});
+          note({entry.work, entry.mode, extent.mode, shared, entry.exact && extent.exact && !atomic, !entry.exact});
       }
     }
   }
   if (!footprint.anywhere && footprint.extents.empty()) return found;
   for (const auto& [stream, work] : footprint.anywhere ? latest_ : latest_anywhere_) {
-    if (matters(*work)) note({work, marks::kWrite, marks::kWrite, {}, false});
+    if (matters(*work)) note({work, marks::kWrite, marks::kWrite, {}, false, true});
   }
   return found;
 }
@@ -95,14 +96,14 @@ void Shadow::put(std::vector<Entry>& entries, Entry entry, const Superseded& sup
   };
   entries.erase(std::remove_if(entries.begin(), entries.end(), replaced), entries.end());
   entries.push_back(entry);
-  auto alike = [&](const Entry& old) { return old.tile && old.mode == entry.mode && superseded(*old.work); };
+  uint64_t stream = entry.work->ticket.stream;
+  auto alike = [&](const Entry& old) {
+    return old.tile && old.mode == entry.mode && old.work->ticket.stream == stream && superseded(*old.work);
+  };
   if (!entry.tile || size_t(std::count_if(entries.begin(), entries.end(), alike)) <= kMostWithGaps) return;
-  // The oldest hands its bytes to the next, which follows it if they share a stream.
+  // The oldest hands its bytes to the next, which follows it.
   auto oldest = std::find_if(entries.begin(), entries.end(), alike);
-  uint64_t stream = oldest->work->ticket.stream;
-  auto next = std::find_if(oldest + 1, entries.end(),
-                           [&](const Entry& old) { return alike(old) && old.work->ticket.stream == stream; });
-  if (next == entries.end()) return;
+  auto next = std::find_if(oldest + 1, entries.end(), alike);
   Entry blurred{next->work, entry.mode, false, nullptr};
   entries.erase(oldest);
   put(entries, blurred, [&](const Issued& old) {

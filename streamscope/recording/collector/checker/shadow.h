@@ -23,8 +23,9 @@ class Shadow {
   struct Conflict {
     IssuedRef earlier;
     Mode first, second;
-    Span span;     // the first stretch that both touch
-    bool certain;  // both did touch it, and not both atomically
+    Span span;                        // the first stretch that both touch
+    bool certain;                     // both did touch it, and not both atomically
+    bool stands_for_earlier = false;  // work before it in its stream may be what conflicts
   };
   // Whether earlier work need not be remembered where the new work touches the same bytes in the same way.
   using Superseded = std::function<bool(const Issued&)>;

@@ -148,8 +148,10 @@ void Watches::claim(const HostBuffer& buffer, const IssuedRef& work, bool exact)
   Span span = buffer.region.span();
   end_if([&](const Watch& watch) {
     Span own = watch.region.span();
-    return watch.claimant && watch.ticket.stream == work->ticket.stream && span.begin <= own.begin &&
-           own.end <= span.end && buffer.is_target >= watch.is_target && exact >= watch.exact;
+    bool ends = watch.claimant && watch.ticket.stream == work->ticket.stream && span.begin <= own.begin &&
+                own.end <= span.end && buffer.is_target >= watch.is_target && exact >= watch.exact;
+    if (ends && !exact) report(watch, Fate::Unknown);  // the host may touch what only the earlier work did
+    return ends;
   });
   Span pages = buffer.owns_pages && guards_claims_ ? span.pages_touched() : Span{};
   push({buffer, work->ticket, work->site, work->tid, {}, pages, {}, 0, {}, work, exact});

@@ -201,6 +201,9 @@ void Footprints::on_node(const Sanitizer_GraphNodeLaunchData& data) {
                        kNoId});
       break;
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
+      if (auto freed = allocations.at(data.memFreeAddress))
+        piece.footprint.extents.push_back({freed->span, marks::kWrite, false});
+      break;
     case CU_GRAPH_NODE_TYPE_EMPTY:
       break;
     default:
