@@ -1,5 +1,6 @@
 """Reads what the checker spooled."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -32,6 +33,9 @@ _FATES: tuple[Fate, ...] = (
     "unknown",
 )
 _MANAGED_VARIABLES = "the program has __managed__ variables, whose use by the host cannot be seen"
+_CYCLE_COUNTER = "the program reads the processor's cycle counter, perhaps to time the work"
+# rdtsc or rdtscp, and soon after the shift that joins the two halves of its result.
+_READS_CYCLES = re.compile(rb"\x0f(?:\x31|\x01\xf9).{0,24}[\x48\x49]\xc1[\xe0-\xe7]\x20", re.DOTALL)
 _UNKNOWN_SITE = Frame("", "", NONE, "", NONE)
 
 
@@ -71,6 +75,8 @@ def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -
     )
     if any(map(_has_managed_variables, read.tables["frames"]["module"].unique())):
         reliances += tuple(Reliance(_MANAGED_VARIABLES, None, frozenset([sync])) for sync in syncs)
+    if any(_reads_cycles(sync.site.module) for sync in syncs):
+        reliances += tuple(Reliance(_CYCLE_COUNTER, None, frozenset([sync])) for sync in syncs)
     gaps = [*losses(spool, read), *(Notice(text) for _, text in spool.noted(Note.WARNING))]
     return BufferLog(
         outcomes=tuple(outcomes),
@@ -90,6 +96,17 @@ def _has_managed_variables(module: str) -> bool:
     try:
         with Path(module).open("rb") as file:
             return ELFFile(file).has_section("__nv_managed_data__")
+    except (OSError, ELFError):
+        return False
+
+
+@cache
+def _reads_cycles(module: str) -> bool:
+    """No library stands between a program and that clock, so it can only be sought in the code."""
+    try:
+        with Path(module).open("rb") as file:
+            code = ELFFile(file).get_section_by_name(".text")
+            return bool(code and _READS_CYCLES.search(code.data()))
     except (OSError, ELFError):
         return False
 
