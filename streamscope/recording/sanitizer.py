@@ -23,18 +23,18 @@ def footprint_variables() -> dict[str, str]:
 def find_sanitizer() -> Path:
     if named := os.environ.get(_PATH_VARIABLE):
         return Path(named).absolute()
-    majors = suitable_majors()
-    for folder in _folders(majors):
+    # An older one would miss the calls of a newer runtime and see races that are none.
+    major = suitable_majors()[0]
+    for folder in _folders(major):
         if os.path.isfile(path := folder / _NAME):  # noqa: PTH113 (never raises)
             return path.absolute()
-    package = "'nvidia-cuda-sanitizer-api==13.*'" if majors[0] == 13 else "nvidia-cuda-sanitizer-api-cu12"
+    package = "'nvidia-cuda-sanitizer-api==13.*'" if major == 13 else "nvidia-cuda-sanitizer-api-cu12"
     raise StreamscopeError("NVIDIA's Sanitizer API was not found", f"run pip install {package}")
 
 
-def _folders(majors: list[int]) -> Iterator[Path]:
-    for major in majors:
-        yield from (Path(entry, folder) for entry in sys.path for folder in _WHEEL_FOLDERS[major])
-        # The library's name does not tell its version, but that of the toolkit's runtime does.
-        for toolkit in toolkits():
-            if any(toolkit.glob(f"lib*/libcudart.so.{major}")):
-                yield toolkit / "compute-sanitizer"
+def _folders(major: int) -> Iterator[Path]:
+    yield from (Path(entry, folder) for entry in sys.path for folder in _WHEEL_FOLDERS[major])
+    # The library's name does not tell its version, but that of the toolkit's runtime does.
+    for toolkit in toolkits():
+        if any(toolkit.glob(f"lib*/libcudart.so.{major}")):
+            yield toolkit / "compute-sanitizer"

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from streamscope.errors import StreamscopeError
-from streamscope.recording import cupti
+from streamscope.recording import cupti, sanitizer
 from tests.commands import PROGRAMS, record
 from tests.stand_in import compile_cpp
 
@@ -179,3 +179,19 @@ def test_an_old_gpu_is_told_to_install_cupti_12(installed):
     installed([13], [(7, 0)])
     with pytest.raises(StreamscopeError, match="nvidia-cuda-cupti-cu12"):
         cupti.find_cupti()
+
+
+def test_a_sanitizer_api_older_than_the_driver_is_not_used(monkeypatch, tmp_path):
+    monkeypatch.setattr(sanitizer, "suitable_majors", lambda: [13, 12])
+    monkeypatch.setattr(sanitizer, "toolkits", list)
+    monkeypatch.setattr(sanitizer.sys, "path", [str(tmp_path)])
+    old, new = (
+        tmp_path / f"nvidia/{name}/lib/libsanitizer-public.so" for name in ("cuda_sanitizer_api", "cu13")
+    )
+    for path in (old, new):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    assert sanitizer.find_sanitizer() == new
+    new.unlink()
+    with pytest.raises(StreamscopeError, match="nvidia-cuda-sanitizer-api==13"):
+        sanitizer.find_sanitizer()
