@@ -65,6 +65,11 @@ light_option = click.option(
     metavar="RANGE",
     help="Record the first range or stage of this name, or with --duration from its start.",
 )
+@click.option(
+    "--stay-attached",
+    is_flag=True,
+    help="Keep CUPTI attached outside the window too, at nearly its full cost.",
+)
 @light_option
 @click.option("--launch-stacks", is_flag=True, help="Keep the stack of every launch, whatever that costs.")
 @click.option("--no-samples", is_flag=True, help="Do not sample Python stacks.")
@@ -81,6 +86,7 @@ def command(
     on_signal: bool,
     max_size: float | None,
     capture: str | None,
+    stay_attached: bool,
     light: bool,
     launch_stacks: bool,
     no_samples: bool,
@@ -110,14 +116,18 @@ def command(
             asked = "--on-signal" if on_signal else "--every"
             raise StreamscopeError(f"{asked} and {clash} do not go together", "drop one of them")
         bounds = _burst_bounds(every, delay, duration)
-        settings = Settings(False, launch_stacks, cupti, bounds=bounds, samples=not no_samples)
+        settings = Settings(
+            False, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=stay_attached
+        )
         raise SystemExit(_record_bursts(program, settings, output or _DEFAULT_FOLDER, max_size, force))
     if max_size is not None:
         raise StreamscopeError("--max-size is for bursts", "add --every or --on-signal, or drop it")
     output, bounds = output or DEFAULT_TRACE, Bounds(_to_ns(delay), _to_ns(duration), capture or "")
     destination = Destination(output, overwrite=force, inputs=[*named_in(program), *filter(None, [cupti])])
     with Launcher() as launcher:
-        settings = Settings(light, launch_stacks, cupti, bounds=bounds, samples=not no_samples)
+        settings = Settings(
+            light, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=stay_attached
+        )
         recorder = Recorder(settings, launcher)
         try:
             with spool_folder() as folder:

@@ -67,6 +67,7 @@ class Settings:
     injected: str = "collector"  # which of the libraries in collector/CMakeLists.txt
     bounds: Bounds = field(default_factory=Bounds)
     samples: bool = False  # of Python stacks, unless it is light
+    stays_attached: bool = False  # CUPTI, outside the window too
     preloaded: bool = False
     sampled: bool = True  # by NVML
     extra_variables: Mapping[str, str] = field(default_factory=dict)
@@ -94,6 +95,7 @@ class Settings:
     def _tracing_variables(self) -> dict[str, str]:
         variables = {"STREAMSCOPE_SAMPLES": "1" if self.samples else ""}
         if self.injected == "collector":
+            variables["STREAMSCOPE_STAYS_ATTACHED"] = "1" if self.stays_attached else ""
             variables["STREAMSCOPE_LAUNCH_STACKS"] = "every" if self.launch_stacks else "budgeted"
         if self.cupti is None:
             return variables | {library.FULL_VARIABLE: str(find_cupti())}

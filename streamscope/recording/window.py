@@ -78,7 +78,7 @@ def crop_to_window(seen: Observation) -> Observation:
     bounds, spools, times = seen.bounds, [], []
     if not bounds.capture:
         opens = seen.start + bounds.delay_ns
-        times += [opens, min(opens + bounds.duration_ns, seen.end) if bounds.duration_ns else seen.end]
+        times += [min(opens + bounds.duration_ns, seen.end) if bounds.duration_ns else seen.end]
     for spool in seen.spools:
         if not (opened := spool.noted(Note.WINDOW_OPENED)):
             if spool.write_error or spool.damaged:  # it may have had one, and the trace must say so
@@ -88,8 +88,9 @@ def crop_to_window(seen: Observation) -> Observation:
         closes = next((value for value, _ in spool.noted(Note.WINDOW_CLOSED)), None)
         if closes is not None and spool.notes["time"][0] > closes:  # the process began too late
             continue
-        spools.append(inside(spool, opened[0][0], closes))
-        times += [opened[0][0], closes or seen.end]
+        began = traced_from(spool, opened[0][0], closes or seen.end)
+        spools.append(inside(spool, began, closes))
+        times += [began, closes or seen.end]
     warnings = [Notice(f"only a window was recorded ({bounds}), without the ranges that cross its edges")]
     if bounds.capture and (outside := len(seen.spools) - len(spools)):
         warnings.append(Notice(f"processes that did not open {bounds.capture!r} are left out: {outside}"))
@@ -114,9 +115,17 @@ def narrowed(seen: Observation, spools: list[Spool], times: list[int], warnings:
     )
 
 
+def traced_from(spool: Spool, opens: int, closes: int) -> int:
+    """CUPTI waits for the GPU before it attaches, and so may be late."""
+    notes = spool.notes
+    attached = (notes["kind"] == Note.ATTACHED) & (notes["time"] - notes["value"] < closes)
+    return min(int(notes["time"][attached].max(initial=opens)), closes)
+
+
 def inside(spool: Spool, opens: int, closes: int | None) -> Spool:
     """Keeps the work that was launched in the window, and earlier work that ran in it or ahead of that."""
     work, begins, ends = spool.work, spool.range_begins, spool.range_ends
+    begins = begins[begins["time"] >= opens]
     launched = np.isin(work["correlation"], np.append(spool.calls["correlation"], spool.aliases["inner"]))
     ran = (work["start"] > 0) & (work["end"] > opens)
     if closes is not None:

@@ -12,12 +12,13 @@
 #include <cstring>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace {
 
 enum Id { kLaunch = 1, kSynchronize };
-enum DriverId { kEventSync = 9, kContextSync, kContextSync2 = 16 };
+enum DriverId { kEventSync = 9, kContextSync, kContextSync2 = 16, kDeviceCount = 32 };
 enum RuntimeId { kRecord = 3, kRuntimeEventSync, kDeviceSync };
 constexpr size_t kIds = 48;
 const char* const kNames[2][kIds] = {
@@ -27,17 +28,19 @@ const char* const kNames[2][kIds] = {
      "cuCtxSynchronize_v2", "cuCtxRecordEvent", "cuCtxWaitEvent", "cuStreamWaitValue32_v2", "cuEventElapsedTime_v2",
      "cuMemFree_v2", "cuMemFreeAsync", "cuMemAllocManaged", "cuMemHostRegister_v2", "cuGraphLaunch",
      "cuGraphAddHostNode", "cuIpcGetMemHandle", "cuStreamQuery", "cuStreamDestroy_v2", "cuFuncGetAttribute",
-     "cuSomethingNew"},
+     "cuSomethingNew", "cuDeviceGetCount"},
     {nullptr, "cudaLaunchKernel_v7000", "cudaStreamSynchronize_v3020", "cudaEventRecord_v3020",
      "cudaEventSynchronize_v3020", "cudaDeviceSynchronize_v3020"}};
-CUpti_CallbackFunc callback;
-bool enabled[2][kIds], fatal_errors_enabled;
-void* subscriber_data;
+std::atomic<CUpti_CallbackFunc> callback;
+std::atomic<bool> enabled[2][kIds], fatal_errors_enabled;
+std::atomic<void*> subscriber_data;
 CUpti_BuffersCallbackRequestFunc request_buffer;
 CUpti_BuffersCallbackCompleteFunc complete_buffer;
 std::atomic<uint32_t> last_correlation;
 std::atomic<size_t> dropped;
-std::atomic<int> recorded_events, flushes;
+std::atomic<int> recorded_events, flushes, launches_under_way;
+std::atomic<bool> endless_kernel;
+uint8_t* held_buffer;  // with the record of that kernel
 std::atomic<bool> starting;  // a flush in this time ends the process
 constexpr uint64_t kStreams = 64;
 std::atomic<uint64_t> busy_until[kStreams];
@@ -63,6 +66,7 @@ struct Traced {
   int id;
   CUpti_CallbackData data{};
   int result;
+  CUpti_CallbackFunc told = nullptr;
 
   Traced(bool runtime, int id, void* parameters, int returned = status)
       : domain(runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API), id(id), result(returned) {
@@ -77,12 +81,14 @@ struct Traced {
   ~Traced() { tell(CUPTI_API_EXIT); }
   void tell(CUpti_ApiCallbackSite site) {
     data.callbackSite = site;
-    if (callback && enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id]) callback(subscriber_data, domain, id, &data);
+    if (site == CUPTI_API_ENTER && enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id]) told = callback;
+    if (told && callback) told(subscriber_data, domain, id, &data);
   }
 };
 
 void run_kernel(uint64_t stream, uint64_t start_ns, uint64_t end_ns) {
   Traced outer(true, kLaunch, &stream), inner(false, kLaunch, &stream);
+  launches_under_way += !!inner.told;
   CUpti_ActivityKernel9 kernel{};
   kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   kernel.name = "_Z4tickPf";
@@ -92,7 +98,8 @@ void run_kernel(uint64_t stream, uint64_t start_ns, uint64_t end_ns) {
   kernel.streamId = stream;
   kernel.correlationId = inner.data.correlationId;
   std::lock_guard lock(mutex);
-  if (callback && !status && !getenv("STAND_IN_LOSES_KERNELS")) kernels.push_back(kernel);
+  launches_under_way -= !!inner.told;
+  if (inner.told && callback && !status && !getenv("STAND_IN_LOSES_KERNELS")) kernels.push_back(kernel);
 }
 
 // It finds the driver's function as the real runtime does.
@@ -188,6 +195,8 @@ void* pinned_bytes(size_t bytes) {
   driver_call("cuMemHostAlloc", slots, 0);
   return address;
 }
+int is_traced() { return callback != nullptr; }
+void run_endless_kernel(int runs) { endless_kernel = runs; }
 void use_context(int context) { current_context = context; }
 void fail_calls_with(int error) { status = error; }
 void drop_records(size_t count) { dropped += count; }
@@ -204,7 +213,7 @@ void stand_in_fail_fatally() {
   state.notification.result = CUPTI_ERROR_UNKNOWN;
   state.notification.message = "the stand-in was told to fail";
   if (callback && fatal_errors_enabled) {
-    callback(subscriber_data, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &state);
+    callback.load()(subscriber_data, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &state);
   }
   std::lock_guard lock(mutex);
   callback = nullptr;
@@ -274,17 +283,30 @@ CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
-CUresult cuDeviceGetCount(int* count) { return *count = 0, starting ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) {
+  if (starting) return CUDA_ERROR_NOT_INITIALIZED;
+  Traced call(false, kDeviceCount, &count);
+  return *count = 0, CUDA_SUCCESS;
+}
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int*) { return CUDA_ERROR_INVALID_DEVICE; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return cuStreamGetCtx(nullptr, context); }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_ERROR_INVALID_DEVICE; }
 
-CUptiResult cuptiGetVersion(uint32_t* version) { return *version = 130001, CUPTI_SUCCESS; }
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  return *version = getenv("STAND_IN_IS_NEWER") ? 130501 : 130001, CUPTI_SUCCESS;
+}
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc function, void* data) {
   if (const char* error = getenv("STAND_IN_SUBSCRIBE_ERROR")) return static_cast<CUptiResult>(atoi(error));
   return subscriber_data = data, callback = function, CUPTI_SUCCESS;
 }
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { return callback = nullptr, CUPTI_SUCCESS; }
+// As on a real GPU, it must not meet another thread's launch or unfinished work, and calls are then counted anew.
+CUptiResult cuptiFinalize() {
+  std::lock_guard lock(mutex);
+  if (launches_under_way || held_buffer) abort();
+  last_correlation = 0;
+  return callback = nullptr, CUPTI_SUCCESS;
+}
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   if (domain != CUPTI_CB_DOMAIN_STATE) enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] = on;
   else if (id == CUPTI_CBID_STATE_FATAL_ERROR) fatal_errors_enabled = on;
@@ -317,13 +339,15 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes, CUpti_Acti
   *record = reinterpret_cast<CUpti_Activity*>(next);
   return next < buffer + bytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
-CUptiResult cuptiActivityFlushAll(uint32_t) {
+CUptiResult cuptiActivityFlushAll(uint32_t forced) {
   if (starting) abort();
   std::lock_guard lock(mutex);
   flushes++;
+  size_t bytes, most;
+  if (endless_kernel && !held_buffer) request_buffer(&held_buffer, &bytes, &most);
+  if (held_buffer && (forced || !endless_kernel)) complete_buffer(nullptr, 0, std::exchange(held_buffer, nullptr), 0, 0);
   while (!kernels.empty()) {
     uint8_t* buffer;
-    size_t bytes, most;
     request_buffer(&buffer, &bytes, &most);
     size_t count = std::min(kernels.size(), bytes / sizeof kernels[0]);
     memcpy(buffer, &kernels[kernels.size() - count], count * sizeof kernels[0]);

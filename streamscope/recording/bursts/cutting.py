@@ -7,32 +7,40 @@ import numpy as np
 from streamscope.errors import Notice
 from streamscope.recording.observation import Observation
 from streamscope.recording.spool.records import LAYOUTS, Note, Records, Spool
-from streamscope.recording.window import inside, narrowed
+from streamscope.recording.window import inside, narrowed, traced_from
+from streamscope.trace.intervals import Flags
 
 _PART_NS = 10**9  # how long the collector writes to one part
 _FLUSH_NS = 5 * 10**8  # from one flush to the next, on a busy machine
 _COUNTS = [Note.DROPPED, Note.SITELESS]  # these concern their own time, and the other notes all later time
-_OF_TRACING = [Note.CUPTI, Note.CUPTI_FAILURE, Note.CUPTI_STOPPED, Note.DEVICE_GRAPH, Note.SITELESS]
+_OF_TRACING = [
+    Note.CUPTI,
+    Note.CUPTI_FAILURE,
+    Note.CUPTI_STOPPED,
+    Note.DEVICE_GRAPH,
+    Note.SITELESS,
+    Note.STAYS_ATTACHED,
+]
 _TRACED = ("frames", "aliases", "calls", "work", "samples")
 
 
 def cut_burst(seen: Observation, opens: int, closes: int) -> Observation:
-    spools = []
+    spools, starts = [], []
     for spool in _alive(seen, opens, closes):
         asked = spool.notes[(spool.notes["kind"] == Note.WINDOW_OPENED) & (spool.notes["value"] == opens)]
         began = int(asked["time"].max(initial=opens))  # a process may learn of a request late
-        calls, begins = spool.calls, spool.range_begins
+        calls, began = spool.calls, traced_from(spool, began, closes)
         calls = calls[(calls["start"] >= began) & (calls["start"] < closes)]
         aliases = spool.aliases[np.isin(spool.aliases["outer"], calls["correlation"])]
-        own = replace(spool, calls=calls, aliases=aliases, range_begins=begins[begins["time"] >= began])
-        own = inside(own, began, closes)
+        own = inside(replace(spool, calls=calls, aliases=aliases), began, closes)
+        starts += [began] if len(calls) else []
         sites = np.append(own.calls["site"], own.samples["site"])
         spools.append(replace(own, frames=own.frames[np.isin(own.frames["site"], sites)]))
     note = Notice(
         f"only bursts of {seen.bounds.duration_ns / 1e9:g} s were traced, without the ranges that cross "
         "their edges"
     )
-    return _with_its_processes(narrowed(seen, spools, [opens, closes], [note]))
+    return _with_its_processes(narrowed(seen, spools, [min(starts, default=opens), closes], [note]))
 
 
 def cut_light(seen: Observation, since: int, until: int) -> Observation:
@@ -84,11 +92,24 @@ def _alive(seen: Observation, since: int, until: int) -> list[Spool]:
         if last_sign_of_life(spool) < since and not (full or spool.write_error):
             continue
         timely = (notes["time"] > since) & (notes["time"] < drained + _PART_NS)
-        notes = notes[timely | ~np.isin(notes["kind"], _COUNTS)]
+        notes = notes[
+            (timely | ~np.isin(notes["kind"], _COUNTS)) & ~_of_other_attachments(notes, since, until)
+        ]
         if whole := max(spool.parts, default=0) >= drained or full:
             notes = np.append(notes, np.array([(until, 0, Note.END, 0)], LAYOUTS["notes"]))
         spools.append(replace(spool, notes=notes, write_error=None if whole else spool.write_error))
     return spools
+
+
+def _of_other_attachments(notes: Records, since: int, until: int) -> Flags:
+    """Only the last attempt to attach concerns a burst, and the next attempt to detach."""
+    kind, time = notes["kind"], notes["time"]
+    last = time[np.isin(kind, (Note.ATTACHED, Note.CUPTI_FAILURE)) & (time <= until)].max(initial=0)
+    following = time[np.isin(kind, (Note.DETACHED, Note.STAYS_ATTACHED)) & (time > since)][:1]
+    failed, stayed = kind == Note.CUPTI_FAILURE, kind == Note.STAYS_ATTACHED
+    return np.asarray(
+        (failed & (time != last)) | (stayed & ~np.isin(time, following) & (notes["value"] == 0))
+    )
 
 
 def _with_its_processes(seen: Observation) -> Observation:

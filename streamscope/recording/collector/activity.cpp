@@ -87,7 +87,9 @@ void Activity::read(const CUpti_Activity* record) {
     }
     case CUPTI_ACTIVITY_KIND_STREAM: {
       const auto& stream = as<CUpti_ActivityStream>(record);
-      return spool_.append(Stream{stream.contextId, stream.streamId, static_cast<uint32_t>(stream.flag)});
+      bool is_new = streams_.insert(uint64_t{stream.contextId} << 32 | stream.streamId).second;
+      if (is_new) spool_.append(Stream{stream.contextId, stream.streamId, static_cast<uint32_t>(stream.flag)});
+      return;
     }
     default:
       return;
@@ -100,6 +102,7 @@ void Activity::read_context(uint32_t context, uint32_t device, uint32_t legacy_s
 }
 
 void Activity::keep(Work work, uint32_t graph) {
+  work.correlation = cupti_.id_of(work.correlation);
   if (graph && verifies_graph_launches_ && !graph_launches_.count(work.correlation)) {
     work.correlation = kNoId;
     if (!std::exchange(unannounced_noted_, true)) {

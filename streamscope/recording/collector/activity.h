@@ -38,6 +38,7 @@ class Activity {
   std::atomic<bool> verifies_graph_launches_{false};
   bool unannounced_noted_ = false;
   std::unordered_set<uint32_t> graph_launches_;
+  std::unordered_set<uint64_t> streams_;  // each attachment lists them all again
 };
 
 }  // namespace streamscope

@@ -1,6 +1,7 @@
 #include "api_calls.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "launch_sites.h"
 #include "session.h"
@@ -11,10 +12,12 @@ namespace {
 constexpr int kNotReady = 600;  // the same number in the runtime and the driver
 
 struct CallInProgress {
-  const ApiCalls* owner;
+  ApiCalls* owner;
+  uint32_t attachment;
   int depth;
   uint32_t tid;
   bool kept, passes_context;
+  LaunchingThreads::Thread launching;
   Call call;
   LaunchSites* launch_sites;
 };
@@ -40,9 +43,46 @@ LaunchSites& launch_sites_of_thread(CallSites& all) {
   return *sites;
 }
 
+// An attachment may have ended in the middle of a thread's call.
+CallInProgress& call_in_progress(ApiCalls* owner, uint32_t attachment) {
+  CallInProgress& thread = call_in_progress();
+  if (thread.owner != owner) {
+    forget_launch_sites();
+    thread = {};
+    thread.owner = owner;
+  }
+  if (thread.attachment != attachment) {
+    thread.attachment = attachment;
+    thread.depth = 0;
+    thread.launching = {};
+  }
+  return thread;
+}
+
 }  // namespace
 
+std::array<ApiCalls::Function, kMostFunctions> ApiCalls::driver_, ApiCalls::runtime_;
+
 void ApiCalls::enable(CUpti_SubscriberHandle subscriber) {
+  if (!std::exchange(functions_known_, true)) learn_functions();
+  for (CUpti_CallbackId id = 1; id < kMostFunctions; id++) {
+    if (driver_[id].hooked) cupti_.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (runtime_[id].hooked) cupti_.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+  }
+  open_captures_ = 0;
+  attachment_++;
+  threads_.reset();
+  enabled_ = keeps_ = true;
+}
+
+const LaunchingThreads::Thread& ApiCalls::this_thread() { return call_in_progress(this, attachment_).launching; }
+
+void ApiCalls::forget_this_thread() {
+  ApiCalls* owner = call_in_progress().owner;
+  owner->threads_.forget(call_in_progress(owner, owner->attachment_).launching);
+}
+
+void ApiCalls::learn_functions() {
   for (CUpti_CallbackDomain domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
     auto& functions = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_;
     cupti_.for_each_function(domain, [&](CUpti_CallbackId id, CallTraits traits) {
@@ -53,44 +93,48 @@ void ApiCalls::enable(CUpti_SubscriberHandle subscriber) {
       traits.passes_context |= traits.tells == Tells::Context;
       traits.stack |= traits.ends_context || (traits.makes_work && session_.options.launch_stacks == LaunchStacks::Every);
       static_cast<CallTraits&>(functions[id]) = traits;
-      cupti_.enable_callback(1, subscriber, domain, id);
+      functions[id].name = 0;
+      functions[id].hooked = true;
     });
   }
-  enabled_ = true;
 }
 
-void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  if (!enabled_ || id >= kMostFunctions) return;
+bool ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  if (!enabled_ || id >= kMostFunctions) return false;
   Function& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_)[id];
-  CallInProgress& thread = call_in_progress();
-  if (thread.owner != this) {
-    forget_launch_sites();
-    thread = {this, 0, 0, false, false, {}, nullptr};
-  }
+  CallInProgress& thread = call_in_progress(this, attachment_);
   Call& call = thread.call;
 
   if (data.callbackSite == CUPTI_API_ENTER) {
+    uint32_t correlation = cupti_.id_of(data.correlationId);
     if (function.ends_context) session_.tracer.flush(0);  // its records would go with it
-    if (function.launches_graph) session_.tracer.announce_graph_launch(data.correlationId);
+    if (function.launches_graph) session_.tracer.announce_graph_launch(correlation);
     if (thread.depth++ == 0) {
+      if (function.makes_work && !thread.launching.launches) when_thread_ends<forget_this_thread>();
+      threads_.enter(thread.launching, function.makes_work, function.launches_graph);
       call.start = now_ns();
-      thread.kept = session_.window.holds(call.start);
-      if (!thread.kept) return;
+      thread.kept = keeps_ && session_.window.holds(call.start);
+      if (!thread.kept) return false;
       if (!thread.tid) thread.tid = session_.thread_id();
       thread.passes_context = function.passes_context;
       begin(call, thread.tid, function, data);
-    } else if (thread.kept && function.makes_work && data.correlationId != call.correlation) {
-      session_.spool.append(Alias{data.correlationId, call.correlation});
+    } else if (thread.kept && function.makes_work && correlation != call.correlation) {
+      session_.spool.append(Alias{correlation, call.correlation});
     }
-    return;
+    return false;
   }
-  if (thread.depth == 0) return;  // tracing began inside this call
+  if (thread.depth == 0) return false;  // tracing began inside this call
   if (function.tells != Tells::Nothing && (function.tells != Tells::Context || thread.passes_context)) {
     listen(thread.kept ? &call : nullptr, function, data);
   }
-  if (--thread.depth > 0) return;
+  if (--thread.depth > 0) return false;
   if (data.context) session_.tracer.note_driver_is_up();
-  if (!thread.kept) return;
+  if (thread.kept) guarded([&] { finish(call, function, data); });
+  threads_.leave(thread.launching);
+  return !function.ends_context;
+}
+
+void ApiCalls::finish(Call& call, const Function& function, const CUpti_CallbackData& data) {
   call.status = status_of(data);
   if (data.context && call.context == kNoId) call.context = data.contextUid;
   read_arguments(call, function, data);
@@ -101,7 +145,7 @@ void ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
 
 void ApiCalls::begin(Call& call, uint32_t tid, Function& function, const CUpti_CallbackData& data) {
   if (!function.name) function.name = session_.spool.intern(data.functionName);
-  call = {call.start, 0, 0, -1, data.correlationId, tid, function.name, kNoId, kNoId, kNoId, 0, 0};
+  call = {call.start, 0, 0, -1, cupti_.id_of(data.correlationId), tid, function.name, kNoId, kNoId, kNoId, 0, 0};
   if (function.stack) {
     call.site = session_.sites.site_of_caller();
   } else if (function.makes_work && session_.options.launch_stacks == LaunchStacks::Budgeted) {

@@ -8,6 +8,7 @@ constexpr uint32_t kOldestVersion = 26;  // 12.8
 
 bool Cupti::load(void* library) {
   if (library) resolve(library, "cuptiGetContextId", context_id);
+  if (library) resolve(library, "cuptiFinalize", finalize);
   return library && resolve(library, "cuptiGetVersion", version) &&
          resolve(library, "cuptiSubscribe", subscribe) && resolve(library, "cuptiUnsubscribe", unsubscribe) &&
          resolve(library, "cuptiEnableCallback", enable_callback) &&
@@ -22,8 +23,7 @@ bool Cupti::load(void* library) {
          resolve(library, "cuptiActivityGetNumDroppedRecords", dropped_records);
 }
 
-bool Cupti::attach(Session& session, CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
-                   void* argument) {
+bool Cupti::open(Session& session) {
   uint32_t found = 0;
   auto usable = [&](const char* name, int flags) {
     return load(dlopen(name, RTLD_NOW | flags)) && version(&found) == CUPTI_SUCCESS && found >= kOldestVersion;
@@ -39,6 +39,12 @@ bool Cupti::attach(Session& session, CUpti_SubscriberHandle* subscriber, CUpti_C
   }
   version_number = found;
   session.spool.note(NoteKind::Cupti, found);
+  return true;
+}
+
+bool Cupti::attach(Session& session, CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
+                   void* argument) {
+  if (!version_number && !open(session)) return false;
   CUptiResult result = subscribe(subscriber, callback, argument);
   if (result != CUPTI_SUCCESS) session.spool.note(NoteKind::CuptiFailure, result, "cuptiSubscribe");
   return result == CUPTI_SUCCESS;

@@ -4,6 +4,7 @@
 #include <cupti_callbacks.h>
 #include <cupti_version.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "call_traits.h"
@@ -31,10 +32,15 @@ struct Cupti {
   decltype(cuptiActivityFlushAll)* flush;
   decltype(cuptiActivityGetNextRecord)* next_record;
   decltype(cuptiActivityGetNumDroppedRecords)* dropped_records;
-  decltype(cuptiGetContextId)* context_id;  // may be null
+  decltype(cuptiGetContextId)* context_id;  // may be null, as may the next
+  decltype(cuptiFinalize)* finalize;
   uint32_t version_number;
+  // CUPTI counts calls anew each time that it is attached. Our ids go on.
+  std::atomic<uint32_t> earlier_calls{0};
+  uint32_t id_of(uint32_t correlation) const { return earlier_calls + correlation; }
 
-  // Opens the library and subscribes. A failure goes into the spool, for the runner to explain.
+  // Both put a failure into the spool, for the runner to explain. The second subscribes, after opening if need be.
+  bool open(Session& session);
   bool attach(Session& session, CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback, void* argument);
 
   // Calls visit(id, traits) for each function of the domain.

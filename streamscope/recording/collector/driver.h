@@ -42,6 +42,19 @@ struct Driver {
            resolve(library, "cuEventQuery", query_event) && resolve(library, "cuEventElapsedTime", elapsed_ms);
   }
 
+  // Those whose primary context exists.
+  int devices_in_use() const {
+    int devices = 0, used = 0;
+    device_count(&devices);
+    for (CUdevice device = 0; device < devices; device++) {
+      unsigned flags;
+      int active = 0;
+      primary_state(device, &flags, &active);
+      used += active != 0;
+    }
+    return used;
+  }
+
   template <class Body>
   void within(CUcontext context, Body&& body) const {
     if (push_context(context) != CUDA_SUCCESS) return;

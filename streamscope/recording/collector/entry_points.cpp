@@ -31,7 +31,7 @@ STREAMSCOPE_EXPORT int streamscope_start() {
   bool started = false;
   guarded([&] {
     Session* session = Session::start();
-    started = session && (session->options.cupti.empty() || session->tracer.start(true));
+    started = session && (session->options.cupti.empty() || session->tracer.start());
     if (started) session->thread_id();  // it may leave the launches to another thread
   });
   return started;
@@ -45,7 +45,7 @@ STREAMSCOPE_EXPORT void streamscope_stop() {
     session->sampler.finish();
     if (!session->options.cupti.empty() && wait_for_gpus()) session->tracer.note_driver_is_up();
     session->stage_timer.finish();
-    session->tracer.stop(false);
+    session->tracer.end_block();
     Session::stop();
   });
 }

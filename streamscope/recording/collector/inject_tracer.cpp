@@ -6,7 +6,7 @@ namespace streamscope {
 STREAMSCOPE_EXPORT int InitializeInjection() {
   guarded([] {
     Session* session = Session::active();
-    if (session && !session->options.cupti.empty()) session->tracer.start(false);
+    if (session && !session->options.cupti.empty()) session->tracer.on_driver_start();
   });
   return 1;
 }

@@ -10,7 +10,10 @@ uint64_t begin_range(std::string_view name, std::string_view domain) {
   if (!session) return 0;
   uint64_t range = ++last_range;
   int64_t time = now_ns();
-  session->window.on_range_begin(range, name, time);
+  if (session->window.captures(range, name, time)) {
+    session->tracer.await_attachment();
+    session->window.open_at(time = now_ns());
+  }
   Spool& spool = session->spool;
   if (!session->window.holds(time) && !(session->options.bounds.in_bursts() && spool.has_room_for(name))) return 0;
   RangeBegin begin{0, range, spool.intern(name), spool.intern(domain), session->thread_id(), 0};

@@ -142,7 +142,10 @@ enum class NoteKind : uint32_t {
   GreenContext,  // value: the context's id << 32 | its SMs
   LaunchStacks,  // value: which launches have one
   Siteless,      // value: launches left without a site, to keep within the budget
-  PartsFull      // value: 1 when the parts begin to drop records for lack of room, 0 when they take them again
+  PartsFull,     // value: 1 when the parts begin to drop records for lack of room, 0 when they take them again
+  Attached,      // CUPTI joined a process that was using CUDA already; value: how long that took
+  Detached,      // value: how long that took
+  StaysAttached  // value: 1 if for good; text: how long, and why
 };
 
 struct Note {

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <new>
@@ -16,7 +17,7 @@
 namespace streamscope {
 namespace {
 
-constexpr std::chrono::milliseconds kFlushPeriod{100};
+constexpr int64_t kFlushPeriodNs = 100'000'000;
 constexpr std::chrono::seconds kLongestWaitAtExit{10};
 
 std::atomic<Session*> current{nullptr};
@@ -33,7 +34,7 @@ int64_t number(const char* name) { return atoll(variable(name).c_str()); }
 Options options_from_environment() {
   std::string stacks = variable("STREAMSCOPE_LAUNCH_STACKS");
   return {variable("STREAMSCOPE_SPOOL"), variable("STREAMSCOPE_CUPTI_PATH"),
-          !variable("STREAMSCOPE_CUPTI_FORCED").empty(),
+          !variable("STREAMSCOPE_CUPTI_FORCED").empty(), !variable("STREAMSCOPE_STAYS_ATTACHED").empty(),
           stacks == "every" ? LaunchStacks::Every : stacks == "budgeted" ? LaunchStacks::Budgeted : LaunchStacks::None,
           !variable("STREAMSCOPE_SAMPLES").empty(),
           {number("STREAMSCOPE_NOT_BEFORE_NS"), number("STREAMSCOPE_DURATION_NS"), variable("STREAMSCOPE_CAPTURE"),
@@ -135,16 +136,18 @@ void Session::close_spool() {
 
 void Session::flush_until_stopped() {
   prctl(PR_SET_NAME, "streamscope");
-  for (;;) {
-    std::this_thread::sleep_for(kFlushPeriod);
+  for (int64_t flush_at = now_ns() + kFlushPeriodNs, look_at = now_ns();;) {
+    std::this_thread::sleep_for(std::chrono::nanoseconds(std::min(flush_at, look_at) - now_ns()));
     std::lock_guard lock(flushing_);
     if (stopped_) return;
+    if (options.bounds.in_bursts()) window.follow_request(options.folder);
+    look_at = tracer.follow_window();
     int64_t now = now_ns();
-    bool ends_burst = options.bounds.in_bursts() && follow_bursts(now);
-    tracer.collect();
+    if (now < flush_at) continue;
+    bool ends_burst = options.bounds.in_bursts() && window.burst_has_drained(now);
+    tracer.collect(ends_burst || window.is_drained(now));
     stage_timer.collect();
-    if (window.is_drained()) {
-      tracer.stop(true);  // CUPTI stays attached, since other threads may be inside it
+    if (window.is_drained(now)) {
       close_spool();
       current = nullptr;
       return;
@@ -154,15 +157,8 @@ void Session::flush_until_stopped() {
     sampler.write_rows();
     spool.flush();
     spool.begin_part(now, ends_burst);
+    flush_at = now_ns() + kFlushPeriodNs;
   }
-}
-
-// True if a burst has just ended, with all its records taken.
-bool Session::follow_bursts(int64_t now) {
-  bool ended = window.burst_has_drained(now);
-  if (ended) tracer.pause_after_burst();
-  window.follow_request(options.folder);
-  return ended;
 }
 
 uint32_t Session::thread_id() {

@@ -17,6 +17,7 @@ struct Options {
   std::string folder;
   std::string cupti;  // path of the library; empty for a light recording
   bool cupti_forced;  // use it even if the process has loaded another
+  bool stays_attached;  // outside the window too
   LaunchStacks launch_stacks;
   bool samples;
   Bounds bounds;
@@ -48,7 +49,6 @@ class Session {
  private:
   Session(Options options, const PythonFrames& python);
   void flush_until_stopped();
-  bool follow_bursts(int64_t now);
   void close_spool();
 
   std::timed_mutex flushing_;

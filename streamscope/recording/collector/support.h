@@ -21,6 +21,15 @@ inline int64_t now_ns() {
   return time.tv_sec * 1'000'000'000LL + time.tv_nsec;
 }
 
+// Polls, for what gives no signal. False if the deadline comes first.
+template <class Condition>
+bool wait_until(int64_t deadline, Condition&& holds) {
+  for (const timespec pause{0, 200'000}; !holds(); nanosleep(&pause, nullptr)) {
+    if (now_ns() >= deadline) return false;
+  }
+  return true;
+}
+
 // Adds a word to a hash.
 inline uint64_t mixed(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9E3779B97F4A7C15;

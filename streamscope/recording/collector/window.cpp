@@ -3,21 +3,23 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <utility>
-
 #include "support.h"
 
 namespace streamscope {
-namespace {
-
-// Waiting for the GPU instead would spoil a graph capture that the program has under way.
-constexpr int64_t kDrainNs = 2'000'000'000;
-
-}  // namespace
 
 Window::Window(const Bounds& bounds, Spool& spool) : bounds_(bounds), spool_(spool), last_look_(now_ns()) {
   if (bounds.every) opens_ = bounds.not_before;
   if (!bounds.in_bursts() && bounds.range.empty()) open_at(bounds.not_before);
+}
+
+std::pair<int64_t, int64_t> Window::current_or_next(int64_t time) const {
+  int64_t opens = opens_, closes = closes_;
+  if (bounds_.in_bursts() && opens != kNever) {
+    if (time >= opens) opens = burst_before(time, opens);
+    if (time >= opens + bounds_.duration) opens += bounds_.every;
+    closes = opens + bounds_.duration;
+  }
+  return time < closes ? std::pair{opens, closes} : std::pair{kNever, kNever};
 }
 
 bool Window::may_hold(const Work& work) const {
@@ -34,9 +36,10 @@ void Window::open_at(int64_t time) {
   opens_ = time;
 }
 
-void Window::on_range_begin(uint64_t range, std::string_view name, int64_t time) {
-  if (opens_ != kNever || bounds_.range.empty() || name != bounds_.range || time < bounds_.not_before) return;
-  if (uint64_t none = 0; captured_.compare_exchange_strong(none, range)) open_at(time);
+bool Window::captures(uint64_t range, std::string_view name, int64_t time) {
+  if (opens_ != kNever || bounds_.range.empty() || name != bounds_.range || time < bounds_.not_before) return false;
+  uint64_t none = 0;
+  return captured_.compare_exchange_strong(none, range);
 }
 
 void Window::on_range_end(uint64_t range, int64_t time) {
@@ -57,7 +60,7 @@ void Window::note_edges() {
   }
 }
 
-bool Window::is_drained() const { return now_ns() - kDrainNs >= closes_; }
+bool Window::is_drained(int64_t now) const { return now - bounds_.longest_drain() >= closes_; }
 
 bool Window::burst_has_drained(int64_t now) {
   int64_t opens = opens_, latest = now - bounds_.duration - bounds_.drain;

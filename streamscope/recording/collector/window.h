@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "spool.h"
 
 namespace streamscope {
+
+constexpr int64_t kNever = INT64_MAX;
 
 // What --delay, --duration, --capture and --every ask for. Each is 0 or empty if not given.
 struct Bounds {
@@ -16,6 +19,8 @@ struct Bounds {
   // The rest is for bursts. Without `every`, the recorder asks for each.
   int64_t every, drain, most_spooled_bytes;
   bool in_bursts() const { return drain != 0; }
+  // How long GPU work is awaited after a window. Waiting for the GPU itself would spoil a graph capture.
+  int64_t longest_drain() const { return in_bursts() ? drain : 2'000'000'000; }
 };
 
 // The stretch of time in which a process keeps records. recording/window.py trims its edges.
@@ -29,22 +34,25 @@ class Window {
     if (time < opens) return false;
     return bounds_.in_bursts() ? time - burst_before(time, opens) < bounds_.duration : time < closes_;
   }
+  // When the window opens and closes that is open at this time, or comes next. Either may be `kNever`.
+  std::pair<int64_t, int64_t> current_or_next(int64_t time) const;
+  bool has_been_set() const { return opens_ != kNever; }
   // Work launched inside may run after the window has closed, and may have no times.
   bool may_hold(const Work& work) const;
-  void on_range_begin(uint64_t range, std::string_view name, int64_t time);
+  // True for the one range that is to open it.
+  bool captures(uint64_t range, std::string_view name, int64_t time);
+  void open_at(int64_t time);
   void on_range_end(uint64_t range, int64_t time);
   // Notes the edges that have passed. For the thread that flushes.
   void note_edges();
   // Whether it closed long enough ago for its GPU work to have ended.
-  bool is_drained() const;
+  bool is_drained(int64_t now) const;
   // True once for each burst, when that holds for it. For the thread that flushes, as is the next.
   bool burst_has_drained(int64_t now);
   void follow_request(const std::string& folder);
 
  private:
-  static constexpr int64_t kNever = INT64_MAX;
   static constexpr int64_t kGpuClockErrorNs = 1'000'000;
-  void open_at(int64_t time);
   // When the latest burst opened, for a time from `first` on.
   int64_t burst_before(int64_t time, int64_t first) const {
     return bounds_.every ? time - (time - first) % bounds_.every : first;

@@ -81,6 +81,10 @@ def losses(spool: Spool, read: SpoolTables) -> list[Notice]:
 
 def cautions(spool: Spool, read: SpoolTables) -> list[Notice]:
     found = [Notice(text) for _, text in spool.noted(Note.WARNING)]
+    found += [
+        Notice(f"CUPTI stays attached to {spool.name or 'a process'}, and slows its launches, {text}")
+        for _, text in spool.noted(Note.STAYS_ATTACHED)
+    ]
     if siteless := sum(count for count, _ in spool.noted(Note.SITELESS)):
         found.append(
             Notice(

@@ -70,6 +70,9 @@ class Note(IntEnum):
     LAUNCH_STACKS = 12
     SITELESS = 13
     PARTS_FULL = 14
+    ATTACHED = 15
+    DETACHED = 16
+    STAYS_ATTACHED = 17
     FOOTPRINTS = 64
 
 
