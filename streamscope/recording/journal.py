@@ -15,7 +15,7 @@ from streamscope.recording.sampler import CounterSamples, Sample
 from streamscope.recording.settings import Bounds
 from streamscope.recording.spool.reading import read_spools
 from streamscope.recording.spool.records import Spool
-from streamscope.trace.facts import Device
+from streamscope.trace.facts import Device, TracerCost
 
 BEGINNING = "beginning.json"
 ENDING = "ending.json"
@@ -36,6 +36,7 @@ class Beginning(msgspec.Struct):
     epoch_ns: _Time
     bounds: Bounds
     environment: dict[str, str]
+    tracer_cost: TracerCost | None = None
 
 
 class Ending(msgspec.Struct):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pynvml
 
@@ -29,6 +29,7 @@ _GPM_METRICS = {
 }
 _GPM_SHORTEST_INTERVAL_S = 0.1
 _MIB = 1 << 20
+_Answer = TypeVar("_Answer")
 
 
 class Reading(NamedTuple):
@@ -39,12 +40,26 @@ class Reading(NamedTuple):
 
 
 def compute_capabilities() -> list[tuple[int, int]]:
+    return _of_each_gpu(pynvml.nvmlDeviceGetCudaComputeCapability)
+
+
+def roomiest_gpus(least_bytes: int) -> list[str]:
+    """The UUIDs, as hex digits, of those with so much free memory, the one with the most first."""
+    found = _of_each_gpu(
+        lambda gpu: (pynvml.nvmlDeviceGetMemoryInfo(gpu).free, pynvml.nvmlDeviceGetUUID(gpu))
+    )
+    return ["".join(uuid.split("-")[1:]) for free, uuid in sorted(found, reverse=True) if free >= least_bytes]
+
+
+def _of_each_gpu(query: Callable[[Any], _Answer]) -> list[_Answer]:
     """Of the machine's GPUs, or none if NVML cannot tell."""
     try:
         pynvml.nvmlInit()
         try:
-            handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-            return [pynvml.nvmlDeviceGetCudaComputeCapability(handle) for handle in handles]
+            return [
+                query(pynvml.nvmlDeviceGetHandleByIndex(index))
+                for index in range(pynvml.nvmlDeviceGetCount())
+            ]
         finally:
             pynvml.nvmlShutdown()
     except pynvml.NVMLError:

@@ -7,6 +7,7 @@ from streamscope.errors import Notice
 from streamscope.recording.sampler import CounterSamples
 from streamscope.recording.settings import Bounds
 from streamscope.recording.spool.records import Spool
+from streamscope.trace.facts import TracerCost
 from streamscope.trace.privacy import kept_environment
 
 
@@ -24,5 +25,6 @@ class Observation:
     samples: CounterSamples
     bounds: Bounds = field(default_factory=Bounds)
     environment: dict[str, str] = field(default_factory=kept_environment)
+    tracer_cost: TracerCost | None = None
     interrupted: bool = False
     warnings: tuple[Notice, ...] = ()

@@ -10,12 +10,14 @@ from typing import IO
 
 from streamscope.errors import Notice, StreamscopeError
 from streamscope.recording.journal import Beginning, Ending, Journal
+from streamscope.recording.library import FULL_VARIABLE
 from streamscope.recording.observation import Observation
 from streamscope.recording.process import Launcher
 from streamscope.recording.sampler import CounterSamples, Sampler
 from streamscope.recording.settings import Settings
 from streamscope.recording.spool.losses import cupti_failures, write_failure
 from streamscope.recording.spool.reading import read_spools
+from streamscope.recording.tracer_cost import tracer_cost
 from streamscope.recording.window import WindowProgress
 from streamscope.trace.privacy import Masker
 
@@ -70,9 +72,13 @@ def observing(command: Sequence[str], settings: Settings, folder: Path | None = 
     sampler = Sampler(lambda samples: watch.keep(samples) if watch else None)
     with _made(folder) as made:
         variables = settings.variables(made)
+        traces = settings.injected == "collector" and not settings.light
+        cost = tracer_cost(variables[FULL_VARIABLE]) if traces else None
         with timing(command, sampler if settings.sampled else nullcontext(CounterSamples())) as seen:
-            seen.light, seen.bounds = settings.light, bounds
-            beginning = Beginning(shown, seen.light, seen.start, seen.epoch_ns, bounds, seen.environment)
+            seen.light, seen.bounds, seen.tracer_cost = settings.light, bounds, cost
+            beginning = Beginning(
+                shown, seen.light, seen.start, seen.epoch_ns, bounds, seen.environment, cost
+            )
             window = WindowProgress(bounds, made, seen.start)
             watch = Watch(variables | bounds.variables(seen.start), window, Journal(made, beginning), seen)
             yield watch
@@ -118,7 +124,10 @@ def why_nothing_was_seen(seen: Observation) -> Notice | None:
     if any(spool.damaged for spool in seen.spools):
         return Notice("its spool is damaged", "record again")
     if seen.bounds:
-        return Notice(f"nothing was seen in the window ({seen.bounds})", "move or widen it")
+        return Notice(
+            f"nothing was seen in the window ({seen.bounds})",
+            "move or widen it, or add --stay-attached if a kernel never ends",
+        )
     if seen.exit_status:
         return Notice(
             f"it failed with status {seen.exit_status} before anything was seen",
