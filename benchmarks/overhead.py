@@ -1,11 +1,12 @@
 """What recording costs a program, beside Nsight Systems and torch.profiler. Needs a GPU and nvcc.
 
-    python benchmarks/overhead.py [NSYS] [--only PROGRAM,...] [--processes N] [--seconds S] [--parts]
+    python benchmarks/overhead.py [NSYS] [--only PROGRAM,...] [--tracers NAME,...]
+        [--processes N] [--seconds S]
 
 Each program is started several times under each tracer. In every round each of those processes runs its
 loop once, in random order and on one core. A process's figure is the mean of the times that it measured.
-Without NSYS only `--light` is measured, which leaves it more rounds. `--parts` instead compares `record` with
-itself, without samples of Python stacks and without the sites of launches.
+Without NSYS only `--light` is measured, which leaves it more rounds. `--tracers` chooses among the names in
+`commands`, such as `record,no-samples,no-launch-sites` for what samples and the sites of launches each add.
 """
 
 import argparse
@@ -21,33 +22,53 @@ from measuring import STREAMSCOPE, build_cuda, nsys_profile
 from scipy import stats
 from turns import Waiting
 
+from streamscope.recording.cupti import find_cupti
+from streamscope.recording.library import collector_path
+
 PACED = Path(__file__).resolve().parent / "paced"
 MOST_ADDED_BY_LIGHT = {"launches": 0.02, "launch_sync": 0.02, "tracking": 0.01, "training": 0.01}
 MOST_ADDED_BESIDE_NSYS = {"launches": 1, "launch_sync": 2}
-MOST_ADDED_BY_PART = {"no samples": 0.02, "no launch sites": 0.03}
-BURSTS = "--every 10 --duration 0.2"
+MOST_ADDED_BY_PART = {"no-samples": 0.02, "no-launch-sites": 0.03}
+MOST_ADDED_WHILE_OFF = {"before-a-window": 0.02, "after-a-window": 0.02, "after-a-block": 0.02}
 MOST_ADDED_BY_BURSTS_BESIDE_NSYS = {"launches": 1 / 20}
+BURSTS_EVERY_S = 10
 WARM_UP_ROUNDS = 2
+SAVING_S = 4  # for the recorders whose window was the first round
+
+
+def commands(name, program, nsys, phase):
+    """For each tracer, its command and the program's. `phase`, from 0 to 1, spreads the bursts out."""
+
+    def record(*flags):
+        return [*STREAMSCOPE, "record", *map(str, flags), "--"]
+
+    bursts = ("--every", BURSTS_EVERY_S, "--duration", 0.2, "--delay", 1 + phase * BURSTS_EVERY_S)
+    found = {
+        "none": ([], program),
+        "light": (record("--light"), program),
+        "record": (record(), program),
+        "no-samples": (record("--no-samples"), program),
+        "no-launch-sites": (record(), ["env", "STREAMSCOPE_LAUNCH_STACKS=", *program]),
+        "bursts": (record(*bursts), program),
+        "nsys": (nsys_profile(nsys), program),
+    }
+    if name != "tracking":
+        found["before-a-window"] = (record("--delay", 3600), program)
+        found["after-a-window"] = (record("--capture", "measured"), program)
+        found["after-a-block"] = ([], [*program, "after-a-block", collector_path(), find_cupti()])
+    if name == "training":
+        found["torch.profiler"] = ([], [*program, "profiled"])
+    return found
 
 
 def start(name, program, options, folder):
-    nsys, commands = options.nsys, {"none": ([], program)}
-    if options.parts:
-        commands["record"] = ([*STREAMSCOPE, "record", "--"], program)
-        commands["no samples"] = ([*STREAMSCOPE, "record", "--no-samples", "--"], program)
-        commands["no launch sites"] = (commands["record"][0], ["env", "STREAMSCOPE_LAUNCH_STACKS=", *program])
-    else:
-        commands["record --light"] = ([*STREAMSCOPE, "record", "--light", "--"], program)
-    if nsys:
-        commands["record"] = ([*STREAMSCOPE, "record", "--"], program)
-        commands[BURSTS] = ([*STREAMSCOPE, "record", *BURSTS.split(), "--"], program)
-        commands["nsys"] = (nsys_profile(nsys), program)
-    if nsys and name == "training":
-        commands["torch.profiler"] = ([], [*program, "profiled"])
+    usual = "light,record,bursts,nsys,torch.profiler," + ",".join(MOST_ADDED_WHILE_OFF)
+    chosen = ["none", *(options.tracers or (usual if options.nsys else "light")).split(",")]
     return [
-        (tracer, Waiting(*command, folder / f"{name}-{number}-{copy}", samples="record" in command[0]))
-        for number, (tracer, command) in enumerate(commands.items())
+        (tracer, Waiting(*command, folder / f"{name}-{tracer}-{copy}", samples="record" in command[0]))
         for copy in range(options.processes)
+        for tracer, command in commands(name, program, options.nsys, copy / options.processes).items()
+        if tracer in chosen
     ]
 
 
@@ -56,6 +77,10 @@ def take_turns(processes, seconds):
     for process in processes * WARM_UP_ROUNDS:
         process.take_turn()
     for process in processes:
+        process.resume()
+    time.sleep(SAVING_S)
+    for process in processes:
+        process.pause()
         process.pin(max(os.sched_getaffinity(0)))
     rounds, deadline = [], time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -78,19 +103,20 @@ def report(name, tracers, times):
     print(f"{name}: {plain:.1f} ms without a tracer, {len(times)} rounds")
     for tracer, own in means.items():
         share = "" if tracer == "none" else difference(own, means["none"], plain)
-        print(f"  {tracer:27}{share:18}{own.round(1)}")
-    met = added.get("record --light", 0) < MOST_ADDED_BY_LIGHT[name] * plain
+        print(f"  {tracer:18}{share:18}{own.round(1)}")
+    met = added.get("light", 0) < MOST_ADDED_BY_LIGHT[name] * plain
+    met &= all(added.get(tracer, 0) < most * plain for tracer, most in MOST_ADDED_WHILE_OFF.items())
     for without, most in MOST_ADDED_BY_PART.items():
         if without in means:
             more = difference(means["record"], means[without], plain)
             print(f"  record adds {more} more than with {without}")
             met &= added["record"] - added[without] < most * plain
-    if name in MOST_ADDED_BESIDE_NSYS and "nsys" in means:
+    if name in MOST_ADDED_BESIDE_NSYS and {"record", "nsys"} <= means.keys():
         print(f"  record adds {difference(means['record'], means['nsys'], added['nsys'])} more than nsys")
         met &= added["record"] <= MOST_ADDED_BESIDE_NSYS[name] * added["nsys"]
-    if name in MOST_ADDED_BY_BURSTS_BESIDE_NSYS and "nsys" in means:
-        print(f"  bursts add {difference(means[BURSTS], means['none'], added['nsys'])} of what nsys adds")
-        met &= added[BURSTS] <= MOST_ADDED_BY_BURSTS_BESIDE_NSYS[name] * added["nsys"]
+    if name in MOST_ADDED_BY_BURSTS_BESIDE_NSYS and {"bursts", "nsys"} <= means.keys():
+        print(f"  bursts add {difference(means['bursts'], means['none'], added['nsys'])} of what nsys adds")
+        met &= added["bursts"] <= MOST_ADDED_BY_BURSTS_BESIDE_NSYS[name] * added["nsys"]
     print(f"  goals {'met' if met else 'missed'}", flush=True)
     return met
 
@@ -101,7 +127,7 @@ def main():
     parser.add_argument("--only", default=",".join(MOST_ADDED_BY_LIGHT))
     parser.add_argument("--processes", type=int, default=6, help="for each tracer")
     parser.add_argument("--seconds", type=float, default=90, help="of rounds, for each program")
-    parser.add_argument("--parts", action="store_true", help="what samples and launch sites each add")
+    parser.add_argument("--tracers")
     options = parser.parse_args()
     met = True
     with tempfile.TemporaryDirectory() as temporary:

@@ -5,6 +5,7 @@ runs follow one another closely, and drift of the machine falls on all alike.
 """
 
 import os
+import re
 import select
 import signal
 import subprocess
@@ -13,6 +14,9 @@ from pathlib import Path
 
 # Tracers differ in what they do with a program's input and output, so both go through named pipes.
 _REDIRECTED = 'folder=$1; shift; echo $$ >"$folder/pid"; exec "$@" <"$folder/in" >"$folder/out"'
+
+# Its window may never have come, or only while it was waiting.
+_NOTHING_TO_SAVE = re.compile("no burst was saved|before the delay did")
 
 
 class Waiting:
@@ -35,7 +39,7 @@ class Waiting:
 
     def take_turn(self):
         """The milliseconds that the program measured."""
-        self._signal(signal.SIGCONT)
+        self.resume()
         os.write(self._in, b"\n")
         while not select.select([self._out], [], [], 1)[0]:
             if self._process.poll() is not None:
@@ -43,20 +47,25 @@ class Waiting:
         answer = b""
         while not answer.endswith(b"\n"):
             answer += os.read(self._out, 100)
-        self._signal(signal.SIGSTOP)
+        self.pause()
         return float(answer.split()[0])
+
+    def pause(self):
+        self._signal(signal.SIGSTOP)
+
+    def resume(self):
+        self._signal(signal.SIGCONT)
 
     def pin(self, core):
         """Only the program's main thread. Those that it and the tracer have started stay free."""
         os.sched_setaffinity(int((self._folder / "pid").read_text()), {core})
 
     def dismiss(self):
-        self._signal(signal.SIGCONT)
+        self.resume()
         os.close(self._in)
 
     def wait(self):
-        # All its bursts may have come while it was waiting.
-        if self._process.wait() and "no burst was saved" not in (self._folder / "log").read_text():
+        if self._process.wait() and not _NOTHING_TO_SAVE.search((self._folder / "log").read_text()):
             self._fail()
         os.close(self._out)
 
