@@ -37,7 +37,7 @@ with stage('job'):
   while {}:
     with stage('step'): cuda.launch(1, 5); time.sleep(0.002)
     steps += 1
-print(steps, flush=True)"""
+os.write(1, b'%d\\n' % steps)"""  # in one write, since the ranks share the pipe
 
 
 @contextmanager
