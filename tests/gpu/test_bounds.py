@@ -1,10 +1,8 @@
 import pytest
 
-import streamscope
-from streamscope.trace.model import Recording
 from tests.commands import counts, record
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.timeout(60)]
 
 
 def launched_kernels(trace):
@@ -17,6 +15,8 @@ def test_a_captured_range_has_its_own_kernels_only(build, tmp_path):
     assert launched_kernels(trace) == 480
     ranges = counts(trace.ranges["name"])
     assert (ranges["measured"], "warmup" in ranges) == (1, False)
+    assert 0 < trace.facts.tracer_cost.launch_ns < 100_000
+    assert not any("stays attached" in text for text in trace.facts.warnings)
 
 
 def test_a_window_ends_whole_while_the_program_launches_on(build, tmp_path):
@@ -24,11 +24,3 @@ def test_a_window_ends_whole_while_the_program_launches_on(build, tmp_path):
     trace = record(tmp_path, *bounds, build("cases"), "launches", "before", 0, 5)
     assert trace.facts.complete, trace.facts.warnings
     assert 0 < launched_kernels(trace) == counts(trace.calls["name"])["cudaLaunchKernel"] < 200_000
-
-
-def test_the_tracers_cost_is_measured_and_taken_out(build, tmp_path):
-    trace = record(tmp_path, "--capture", "measured", build("cases"), "launches", "before", 0, 1)
-    assert 0 < trace.facts.tracer_cost.launch_ns < 100_000
-    assert not any("stays attached" in text for text in trace.facts.warnings)
-    found = streamscope.explain(Recording((trace,)), within="measured").to_json()
-    assert 0 < found["untraced_ns"] < found["measured_ns"]

@@ -10,6 +10,7 @@ from tests.gpu.test_ranks import torchrun  # noqa: F401
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")]
 
 
+@pytest.mark.timeout(60)
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_later_bursts_are_whole_though_the_gpu_never_rests(torchrun, tmp_path, ranks):  # noqa: F811
     job, launcher = tmp_path / "job", torchrun if ranks > 1 else [sys.executable]
