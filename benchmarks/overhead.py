@@ -42,7 +42,7 @@ def commands(name, program, nsys, phase):
     def record(*flags):
         return [*STREAMSCOPE, "record", *map(str, flags), "--"]
 
-    bursts = ("--every", BURSTS_EVERY_S, "--duration", 0.2, "--delay", 1 + phase * BURSTS_EVERY_S)
+    bursts = ("--detach", "--every", BURSTS_EVERY_S, "--duration", 0.2, "--delay", 1 + phase * BURSTS_EVERY_S)
     found = {
         "none": ([], program),
         "light": (record("--light"), program),
@@ -53,8 +53,8 @@ def commands(name, program, nsys, phase):
         "nsys": (nsys_profile(nsys), program),
     }
     if name != "tracking":
-        found["before-a-window"] = (record("--delay", 3600), program)
-        found["after-a-window"] = (record("--capture", "measured"), program)
+        found["before-a-window"] = (record("--detach", "--delay", 3600), program)
+        found["after-a-window"] = (record("--detach", "--capture", "measured"), program)
         found["after-a-block"] = ([], [*program, "after-a-block", collector_path(), find_cupti()])
     if name == "training":
         found["torch.profiler"] = ([], [*program, "profiled"])

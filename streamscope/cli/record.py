@@ -66,9 +66,9 @@ light_option = click.option(
     help="Record the first range or stage of this name, or with --duration from its start.",
 )
 @click.option(
-    "--stay-attached",
+    "--detach",
     is_flag=True,
-    help="Keep CUPTI attached outside the window too, at nearly its full cost.",
+    help="Take CUPTI, and its cost, away outside the window. Hangs a program whose kernel never ends.",
 )
 @light_option
 @click.option("--launch-stacks", is_flag=True, help="Keep the stack of every launch, whatever that costs.")
@@ -86,7 +86,7 @@ def command(
     on_signal: bool,
     max_size: float | None,
     capture: str | None,
-    stay_attached: bool,
+    detach: bool,
     light: bool,
     launch_stacks: bool,
     no_samples: bool,
@@ -117,7 +117,7 @@ def command(
             raise StreamscopeError(f"{asked} and {clash} do not go together", "drop one of them")
         bounds = _burst_bounds(every, delay, duration)
         settings = Settings(
-            False, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=stay_attached
+            False, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=not detach
         )
         raise SystemExit(_record_bursts(program, settings, output or _DEFAULT_FOLDER, max_size, force))
     if max_size is not None:
@@ -126,7 +126,7 @@ def command(
     destination = Destination(output, overwrite=force, inputs=[*named_in(program), *filter(None, [cupti])])
     with Launcher() as launcher:
         settings = Settings(
-            light, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=stay_attached
+            light, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=not detach
         )
         recorder = Recorder(settings, launcher)
         try:

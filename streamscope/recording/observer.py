@@ -126,7 +126,7 @@ def why_nothing_was_seen(seen: Observation) -> Notice | None:
     if seen.bounds:
         return Notice(
             f"nothing was seen in the window ({seen.bounds})",
-            "move or widen it, or add --stay-attached if a kernel never ends",
+            "move or widen it",
         )
     if seen.exit_status:
         return Notice(

@@ -10,7 +10,9 @@ def launched_kernels(trace):
 
 
 def test_a_captured_range_has_its_own_kernels_only(build, tmp_path):
-    trace = record(tmp_path, "--capture", "measured", build("cases"), "thrust_sync", "before", 0, 2)
+    trace = record(
+        tmp_path, "--capture", "measured", "--detach", build("cases"), "thrust_sync", "before", 0, 2
+    )
     assert trace.facts.complete, trace.facts.warnings
     assert launched_kernels(trace) == 480
     ranges = counts(trace.ranges["name"])
