@@ -136,14 +136,14 @@ def test_each_unseen_way_to_memory_is_found_in_the_machine_code(scan, architectu
     spec.loader.exec_module(compiler := importlib.util.module_from_spec(spec))
     source = (PROGRAMS / "unseen_accesses.cuh").read_text()
     names = re.findall(r"__global__ void (\w+)", source if architecture >= 90 else source.partition("#if")[0])
-    ways = {
-        "plain": "constants",
-        "constant": "constants",
-        "tensor": "tensor_maps",
-    }  # constants count by module
-    cubin = compiler.cubin(source, architecture)
-    assert scan(cubin, names) == [ways.get(name.partition("_")[0], "anything") for name in names]
-    assert scan(
-        compiler.cubin(source.replace("__constant__ int", "__device__ int"), architecture), ["plain"]
-    ) == ["none"]
+    kinds = [name.partition("_")[0] for name in names]
+    cubin = compiler.cubin(
+        source, architecture
+    )  # its constants count for all its kernels, and may hold a map
+    assert scan(cubin, names) == [
+        "constants" if kind in ("plain", "constant") else "anything" for kind in kinds
+    ]
+    ways = {"plain": "none", "constant": "none", "tensor": "tensor_maps"}
+    without_constants = compiler.cubin(source.replace("__constant__ int", "__device__ int"), architecture)
+    assert scan(without_constants, names) == [ways.get(kind, "anything") for kind in kinds]
     assert scan(cubin[: len(cubin) // 2], ["plain"]) == scan(cubin, ["absent"]) == ["anything"]

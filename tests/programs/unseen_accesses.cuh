@@ -15,6 +15,8 @@ __global__ void surface_write(cudaSurfaceObject_t s) { surf2Dwrite(1.f, s, 4, 4)
 __global__ void tensor_load(const __grid_constant__ Map m) { asm volatile("cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%0, {0}], [%1];" :: "l"(&m), "r"(threadIdx.x)); }
 __global__ void tensor_store(const __grid_constant__ Map m) { asm volatile("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {0}], [%1];" :: "l"(&m), "r"(threadIdx.x)); }
 __global__ void tensor_reduce(const __grid_constant__ Map m) { asm volatile("cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.bulk_group [%0, {0}], [%1];" :: "l"(&m), "r"(threadIdx.x)); }
+__global__ void plain_prefetch(char* m) { asm volatile("prefetch.tensormap [%0];" :: "l"(m)); }
+__global__ void map_in_memory(char* m) { asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" :: "l"(m)); }
 __global__ void bulk_load(float* a) { asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%0], 64, [%1];" :: "l"(a), "r"(threadIdx.x)); }
 __global__ void bulk_store(float* a) { asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 64;" :: "l"(a), "r"(threadIdx.x)); }
 __global__ void bulk_reduce(float* a) { asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%0], [%1], 64;" :: "l"(a), "r"(threadIdx.x)); }

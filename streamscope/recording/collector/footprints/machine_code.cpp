@@ -17,7 +17,9 @@ void add_instructions(std::string_view code, Unseen& unseen) {
     unsigned opcode = (uint8_t(code[at]) | uint8_t(code[at + 1]) << 8) & kOpcodeMask;
     auto within = [&](unsigned first, unsigned last) { return first <= opcode && opcode <= last; };
     bool texture = within(0x15e, 0x170), surface = within(0x194, 0x1a0), bulk_copy = within(0x1ba, 0x1bb);
-    unseen.anything |= texture || surface || bulk_copy;
+    // A tensor map in global memory needs this fence, which differs from a prefetch by one bit.
+    bool map_in_memory = opcode == 0x1b9 && !(code[at + 10] & 4);
+    unseen.anything |= texture || surface || bulk_copy || map_in_memory;
     unseen.tensor_maps |= within(0x1b4, 0x1b6);
   }
 }
@@ -68,7 +70,8 @@ Unseen MachineCode::unseen_in(const std::string& kernel) const {
   auto found = kernels_.find(kernel);
   if (found == kernels_.end()) return {true, true, true};
   const Unseen& own = found->second;
-  return {shared_.constants, own.tensor_maps || shared_.tensor_maps, own.anything || shared_.anything};
+  bool tensor_maps = own.tensor_maps || shared_.tensor_maps, map_may_be_constant = tensor_maps && shared_.constants;
+  return {shared_.constants, tensor_maps, own.anything || shared_.anything || map_may_be_constant};
 }
 
 }  // namespace streamscope

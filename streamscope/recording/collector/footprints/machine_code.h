@@ -9,7 +9,7 @@ namespace streamscope {
 // The ways in which a kernel reaches memory that no patch sees.
 struct Unseen {
   bool constants = false, tensor_maps = false;
-  bool anything = false;  // textures, surfaces and bulk copies, or code that could not be read
+  bool anything = false;  // textures, surfaces, bulk copies, maps that are no argument, or unreadable code
 };
 
 // Finds those in a module's cubin.
