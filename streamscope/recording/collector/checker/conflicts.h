@@ -51,7 +51,6 @@ class Conflicts {
   void after_hint(const Finished& finished);
   // From now on, work may be ordered in a way that cannot be seen.
   void hide_order() { order_is_hidden_ = true; }
-  bool order_is_hidden() const { return order_is_hidden_; }
 
   // Those that are new, or whose count has doubled. With `all`, each with its last count.
   std::vector<Unordered> take(bool all = false);

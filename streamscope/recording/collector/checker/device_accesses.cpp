@@ -1,5 +1,7 @@
 #include "device_accesses.h"
 
+#include "first_times.h"
+
 namespace streamscope {
 namespace {
 
@@ -25,12 +27,7 @@ Memory kind_of_unknown(uintptr_t address, const Piece& piece, HostMemory& host_m
   return host_memory.kind_at(address);
 }
 
-bool is_first_of_its_name(TextId name) {
-  static auto& known = *new std::set<TextId>;
-  static std::mutex mutex;
-  std::lock_guard lock(mutex);
-  return known.insert(name).second;
-}
+auto& named_as_partly_seen = *new FirstTimes<TextId>;
 
 }  // namespace
 
@@ -42,7 +39,9 @@ DeviceAccesses::DeviceAccesses(Checker& checker, HostMemory& host_memory, std::v
     names_.push_back(checker.session.spool.intern(piece.name));
     if (piece.has_tensor_maps) reach_through_tensor_maps(piece.footprint, arguments(), checker.footprints->allocations);
     bool partly_seen = piece.has_tensor_maps || piece.footprint.anywhere;
-    if (partly_seen && is_first_of_its_name(names_[i])) checker.session.spool.note(kFootprintsNote, 2, piece.name);
+    if (partly_seen && named_as_partly_seen.is_first(names_[i])) {
+      checker.session.spool.note(kFootprintsNote, 2, piece.name);
+    }
     place(i, host_memory, blocking);
   }
 }

@@ -1,54 +1,24 @@
 #include "driver_call.h"
 
 #include <list>
-#include <unordered_set>
 
 #include "arguments.h"
-#include "host_memory.h"
-#include "kernel_arguments.h"
 
 namespace streamscope {
 namespace {
 
-HostMemory& host_memory = *new HostMemory;
-KernelArguments kernel_arguments;
 decltype(cuStreamGetFlags)* stream_flags;
 decltype(cuStreamIsCapturing)* stream_capturing;
 decltype(cuStreamGetCtx)* stream_context;
-decltype(cuDeviceGetAttribute)* device_attribute;
 decltype(cuStreamGetId)* stream_id;
 std::atomic<bool> order_is_hidden;
 // Under the checker's lock.
-auto& graph_orders = *new std::unordered_map<const void*, GraphOrder>;
 auto& destroyed_streams = *new std::list<StreamRef>;
 constexpr size_t kMostRetried = 64;
 auto& event_records = *new std::unordered_map<const void*, IssuedRef>;
 
 constexpr char kManaged[] = "the process has managed memory, whose use by the host cannot be seen";
 constexpr char kRegistered[] = "the process has registered host memory, whose use by the host cannot be seen";
-constexpr char kAts[] = "kernels on this machine can use any host memory (ATS), which cannot be seen";
-constexpr char kHmm[] = "a kernel is given ordinary host memory (HMM), whose use by the host cannot be seen";
-constexpr char kHmmUnseen[] =
-    "kernels on this machine can use any host memory (HMM), and their footprints are not known";
-constexpr char kOldDriver[] =
-    "kernels on this machine can use host memory (HMM), and the driver does not tell their arguments";
-constexpr char kGraph[] = "the process has a graph that may run host functions, copy host memory or record events";
-
-template <CUdevice_attribute wanted>
-bool device_may_have() {
-  static const bool has = [] {
-    int answer = 0;
-    return device_attribute(&answer, wanted, 0) != CUDA_SUCCESS || answer;
-  }();
-  return has;
-}
-
-bool is_first_launch(CUfunction kernel) {
-  static auto& launched = *new std::unordered_set<CUfunction>;
-  static std::mutex mutex;
-  std::lock_guard lock(mutex);
-  return launched.insert(kernel).second;
-}
 
 uint32_t context_number(CUcontext context) {
   static auto& numbers = *new std::unordered_map<CUcontext, uint32_t>;
@@ -56,8 +26,6 @@ uint32_t context_number(CUcontext context) {
   std::lock_guard lock(mutex);
   return numbers.try_emplace(context, numbers.size()).first->second;
 }
-
-std::string name_of(const CUpti_CallbackData& data) { return {data.functionName, strcspn(data.functionName, "_")}; }
 
 template <class Properties>
 bool is_device_memory(const Properties* properties, CUmemAllocationType Properties::* type) {
@@ -72,13 +40,13 @@ void allow_for_hidden_order(const Ordering& ordering, Watches& watches) {
 }  // namespace
 
 bool DriverCall::load(void* driver) {
-  kernel_arguments.load(driver);
-  GraphOrder::load(driver);
   resolve(driver, "cuStreamGetId", stream_id);
   return host_memory.load(driver) && resolve(driver, "cuStreamGetFlags", stream_flags) &&
          resolve(driver, "cuStreamIsCapturing", stream_capturing) &&
-         resolve(driver, "cuStreamGetCtx", stream_context) && resolve(driver, "cuDeviceGetAttribute", device_attribute);
+         resolve(driver, "cuStreamGetCtx", stream_context) && load_for_work(driver);
 }
+
+std::string DriverCall::name_of(const CUpti_CallbackData& data) { return {data.functionName, strcspn(data.functionName, "_")}; }
 
 CUstream DriverCall::stream_handle(const CUpti_CallbackData& data) const {
   CUstream handle = stream_argument(traits_, data);
@@ -335,118 +303,6 @@ void DriverCall::succeed(const CUpti_CallbackData& data) {
     default:
       return;
   }
-}
-
-void DriverCall::begin_collecting(const CUpti_CallbackData& data) {
-  if (!checker_.footprints || capturing(data)) return;
-  collection_.emplace(*checker_.footprints, data.context, traits_.kernel != kNoSlot || traits_.launches_graph);
-}
-
-std::optional<DeviceAccesses> DriverCall::collected(const CUpti_CallbackData& data) {
-  if (!collection_) return std::nullopt;
-  uint32_t site = checker_.session.sites.site_of_caller();  // while the kernel runs
-  std::vector<Piece> pieces = collection_->finish(stream_handle(data));
-  collection_.reset();
-  if (traits_.touches_nothing) pieces.clear();
-  bool is_empty = traits_.length != kNoSlot && !slot<size_t>(data, traits_.length);
-  if (pieces.empty() && !traits_.touches_nothing && !is_empty) {
-    pieces.push_back({Piece::Kind::Pool, name_of(data), {{}, true}});
-  }
-  if (traits_.launches_graph) {
-    const void* graph = slot<const void*>(data, 0);
-    if (std::any_of(pieces.begin(), pieces.end(), [](const Piece& piece) { return piece.hides_order; }))
-      lose_sight_of_order(kGraph);
-    bool known = false;
-    checker_.update([&](Ordering&, Watches&) { known = graph_orders.count(graph); });
-    if (!known)
-      checker_.update([&, order = GraphOrder(pieces)](Ordering&, Watches&) { graph_orders.emplace(graph, order); });
-  }
-  bool blocking = traits_.kernel == kNoSlot && !traits_.launches_graph && !strstr(data.functionName, "Async");
-  return DeviceAccesses(checker_, host_memory, std::move(pieces), site, blocking,
-                        [&] { return kernel_arguments.words_with_tensor_maps(traits_, data); });
-}
-
-Ticket DriverCall::issue(Ordering& ordering, Reliances& reliances, StreamRef on,
-                         std::optional<DeviceAccesses>& accesses, const void* graph) {
-  if (on.id == kNoId) reliances.lose_sight("it is not known which stream some work went to"), checker_.hide_order();
-  // Each launch of a graph follows the one before, whatever their streams.
-  if (graph) ordering.wait(on, graph);
-  Ticket ticket = graph ? ordering.record(graph, on) : ordering.issue(on);
-  if (!accesses) return ticket;
-  reliances.knows_footprints &= accesses->all_seen();
-  accesses->hand_over(ticket, ordering.enqueue(on), graph_orders.count(graph) ? &graph_orders.at(graph) : nullptr);
-  return ticket;
-}
-
-void DriverCall::finish_work(const CUpti_CallbackData& data) {
-  std::optional<DeviceAccesses> accesses = collected(data);
-  if (!checker_.footprints || (accesses && !accesses->all_seen())) allow_for_ordinary_memory(data);
-  bool early = starts_early(traits_, data);
-  on_stream(data, [&](Ordering& ordering, Watches&, Reliances& reliances, StreamRef on) {
-    if (early) reliances.rely_on_all("it holds back a kernel that may start early");
-    if (!accesses) reliances.before_work(ordering.enqueue(on));
-    issue(ordering, reliances, on, accesses, traits_.launches_graph ? slot<const void*>(data, 0) : nullptr);
-  });
-}
-
-void DriverCall::allow_for_ordinary_memory(const CUpti_CallbackData& data) {
-  if (device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES>()) lose_sight(kAts);
-  // Arguments do not show every pointer, so they are relied on only if the user has turned footprints off.
-  static const bool trusts_arguments = getenv("STREAMSCOPE_NO_FOOTPRINTS");
-  bool blind = !trusts_arguments && (!checker_.footprints || checker_.footprints->stopped());
-  if (blind && device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS>()) lose_sight(kHmmUnseen);
-  if (traits_.kernel == kNoSlot) return;
-  // This names the kernel's library in the spool, where it is searched for __managed__ variables.
-  if (is_first_launch(slot<CUfunction>(data, traits_.kernel))) checker_.session.sites.site_of_caller();
-  if (!device_may_have<CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS>()) return;
-  if (!kernel_arguments.readable()) return lose_sight(kOldDriver);
-  for (uintptr_t word : kernel_arguments.pointers(traits_, data)) {
-    if (host_memory.is_ordinary(word)) return lose_sight(kHmm);
-  }
-}
-
-void DriverCall::enter_copy(const CUpti_CallbackData& data) {
-  CopyEnds ends = copy_ends(traits_, data);
-  std::optional<HostBuffer> source = host_memory.describe(ends.source, false);
-  std::optional<HostBuffer> target = host_memory.describe(ends.target, true);
-  if (capturing(data))
-    return (source || target) && !checker_.footprints ? warn("copies inside graphs are not checked") : void();
-  copies_to_host_ = target.has_value();
-  from_pinned_ = source && source->memory == Memory::Pinned;
-  stages_ = (source && !from_pinned_ && traits_.check == Meaning::BlockingCopy) ||
-            (target && (source || target->memory != Memory::Pinned));
-  StreamRef on = stream(data);
-  checker_.update_all(
-      [&](Ordering& ordering, Watches& watches, Reliances& reliances) {
-        const Finished& earlier = ordering.enqueue(on);
-        if (!checker_.footprints) reliances.before_work(earlier);
-        for (const auto& buffer : {source, target}) {
-          // A copy from host to host has ended when its call returns.
-          if (buffer && watches.before_copy(*buffer, earlier) && !(source && target)) buffers_.push_back(*buffer);
-        }
-        if (source || target) finished_ = earlier;
-      },
-      true);
-}
-
-void DriverCall::finish_copy(const CUpti_CallbackData& data) {
-  bool blocking = traits_.check == Meaning::BlockingCopy, watched = !blocking && !buffers_.empty();
-  uint32_t site = watched ? checker_.session.sites.site_of_caller() : kNoId, tid = checker_.session.thread_id();
-  if (blocking) checker_.count_unseen_uses();
-  std::optional<DeviceAccesses> accesses = collected(data);
-  on_stream(data, [&](Ordering& ordering, Watches& watches, Reliances& reliances, StreamRef on) {
-    Ticket ticket = issue(ordering, reliances, on, accesses);
-    if (watched) watches.add(buffers_[0], ticket, site, tid);
-    // A copy to the device may return once its source is staged.
-    if (blocking && (copies_to_host_ || from_pinned_)) {
-      finished_.add(ticket);
-      reliances.after_wait_that_stays(finished_, tid);
-      checker_.conflicts().after_wait_that_stays(finished_, tid);
-    } else if (stages_) {  // drivers wait here, which CUDA does not promise
-      checker_.conflicts().after_hint(copies_to_host_ ? ordering.enqueue(on) : finished_);
-    }
-  });
-  if (blocking) finish_wait();
 }
 
 void DriverCall::finish_wait() {

@@ -23,13 +23,20 @@ class DriverCall {
   void succeed(const CUpti_CallbackData& data);
 
  private:
+  static constexpr char kGraph[] =
+      "the process has a graph that may run host functions, copy host memory or record events";
+  static inline HostMemory& host_memory = *new HostMemory;
+  static inline auto& graph_orders = *new std::unordered_map<const void*, GraphOrder>;  // under the checker's lock
+
+  static bool load_for_work(void* driver);
+  static std::string name_of(const CUpti_CallbackData& data);
   CUstream stream_handle(const CUpti_CallbackData& data) const;
   StreamRef stream(const CUpti_CallbackData& data) const;
   bool capturing(const CUpti_CallbackData& data) const;
   uint32_t context_of(const CUpti_CallbackData& data) const;
   const void* event(const CUpti_CallbackData& data) const { return slot<const void*>(data, traits_.handle); }
   void begin_collecting(const CUpti_CallbackData& data);
-  std::optional<DeviceAccesses> collected(const CUpti_CallbackData& data);
+  std::optional<DeviceAccesses> collected(const CUpti_CallbackData& data, uint32_t site);
   Ticket issue(Ordering& ordering, Reliances& reliances, StreamRef on, std::optional<DeviceAccesses>& accesses,
                const void* graph = nullptr);
   void finish_work(const CUpti_CallbackData& data);

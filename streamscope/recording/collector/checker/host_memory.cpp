@@ -68,8 +68,7 @@ bool HostMemory::is_managed(uintptr_t address) const {
 bool HostMemory::is_ordinary(uintptr_t word) {
   // Smaller words are counts and strides, though a program at a fixed address, such as Python, has a heap there.
   if (word <= UINT32_MAX || word >> 56) return false;
-  std::optional<HostBuffer> buffer = describe(Region{word, 1}, false);
-  return buffer && buffer->memory != Memory::Pinned && is_readable(word);
+  return kind_at(word) == Memory::Pageable;
 }
 
 Memory HostMemory::kind_at(uintptr_t address) {
