@@ -2,6 +2,7 @@ import math
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -104,6 +105,9 @@ def command(
 
     if capture is not None and not (capture and capture.isprintable()):
         raise StreamscopeError("--capture needs the name of a range or stage")
+    settings = partial(
+        Settings, light, launch_stacks, cupti, samples=not no_samples, stays_attached=not detach
+    )
     if every or on_signal:
         others = {
             "--repeat": repeat > 1,
@@ -116,19 +120,15 @@ def command(
             asked = "--on-signal" if on_signal else "--every"
             raise StreamscopeError(f"{asked} and {clash} do not go together", "drop one of them")
         bounds = _burst_bounds(every, delay, duration)
-        settings = Settings(
-            False, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=not detach
+        raise SystemExit(
+            _record_bursts(program, settings(bounds=bounds), output or _DEFAULT_FOLDER, max_size, force)
         )
-        raise SystemExit(_record_bursts(program, settings, output or _DEFAULT_FOLDER, max_size, force))
     if max_size is not None:
         raise StreamscopeError("--max-size is for bursts", "add --every or --on-signal, or drop it")
     output, bounds = output or DEFAULT_TRACE, Bounds(_to_ns(delay), _to_ns(duration), capture or "")
     destination = Destination(output, overwrite=force, inputs=[*named_in(program), *filter(None, [cupti])])
     with Launcher() as launcher:
-        settings = Settings(
-            light, launch_stacks, cupti, bounds=bounds, samples=not no_samples, stays_attached=not detach
-        )
-        recorder = Recorder(settings, launcher)
+        recorder = Recorder(settings(bounds=bounds), launcher)
         try:
             with spool_folder() as folder:
                 series = recorder.repeat(program, repeat, warmup, folder, tell)

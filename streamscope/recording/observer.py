@@ -124,10 +124,7 @@ def why_nothing_was_seen(seen: Observation) -> Notice | None:
     if any(spool.damaged for spool in seen.spools):
         return Notice("its spool is damaged", "record again")
     if seen.bounds:
-        return Notice(
-            f"nothing was seen in the window ({seen.bounds})",
-            "move or widen it",
-        )
+        return Notice(f"nothing was seen in the window ({seen.bounds})", "move or widen it")
     if seen.exit_status:
         return Notice(
             f"it failed with status {seen.exit_status} before anything was seen",

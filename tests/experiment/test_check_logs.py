@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from streamscope.analysis.check.hazards import parse_suppressions
 from streamscope.experiment.check import judge
 from streamscope.recording.spool.check import buffer_log
 from streamscope.recording.spool.reading import parse_spool
@@ -16,8 +17,9 @@ from streamscope.trace.sites import Frame
 from tests.recording.test_assembly import spool_bytes
 
 
-def recorded(name):
-    return judge([buffer_log(parse_spool(1, spool_bytes(name)), Symboliser())])
+def recorded(name, suppressions=""):
+    log = buffer_log(parse_spool(1, spool_bytes(name)), Symboliser())
+    return judge([log], parse_suppressions("known", suppressions))
 
 
 def test_an_early_read_of_pinned_memory_is_an_error():

@@ -8,26 +8,17 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from streamscope.analysis.check.hazards import parse_suppressions
 from streamscope.experiment.check import judge
-from streamscope.recording.spool.check import buffer_log
-from streamscope.recording.spool.reading import parse_spool
-from streamscope.recording.spool.symbols import Symboliser
 from streamscope.report.terminal.check import print_safety
 from streamscope.trace.buffer_log import Access, BufferLog, Conflict, SyncCall
 from streamscope.trace.sites import Frame
 from tests import random_programs
 from tests.commands import PROGRAMS
+from tests.experiment.test_check_logs import recorded
 from tests.gpu.test_races import DOUBTFUL, HARMLESS, RACING, at
-from tests.recording.test_assembly import spool_bytes
 from tests.stand_in import compile_cpp
 
 COLLECTOR = Path(__file__).parents[2] / "streamscope/recording/collector"
-
-
-def recorded(name, suppressions=""):
-    log = buffer_log(parse_spool(1, spool_bytes(name)), Symboliser())
-    return judge([log], parse_suppressions("known", suppressions))
 
 
 def races(safety):

@@ -39,7 +39,7 @@ def graph_fix(context: Context) -> Fix | str | None:
     if not len(capture.calls):
         return None
     found, fixed = capture.stretches, model.replay([capture])
-    some = found.calls[:: max(len(found.calls) // _SAMPLE, 1)]
+    some = some_launches(found.calls)
     site, function = common_place(context, some)
     apis, obstacles = context.apis_of(found.calls), tuple(_obstacles(context, found))
     finding = Finding(
@@ -64,6 +64,10 @@ def graph_fix(context: Context) -> Fix | str | None:
         typical_call=int(found.calls[len(found.calls) // 2]),
     )
     return Fix(finding, request, (capture,), context.within)
+
+
+def some_launches(calls: Ints) -> Ints:
+    return calls[:: max(len(calls) // _SAMPLE, 1)]
 
 
 def common_place(context: Context, calls: Ints) -> tuple[str | None, str | None]:

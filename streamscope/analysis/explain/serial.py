@@ -8,7 +8,7 @@ from streamscope.analysis.explain.advice import advice_for
 from streamscope.analysis.explain.context import Context, short_kernel_name
 from streamscope.analysis.explain.describing import library_used, usual_range
 from streamscope.analysis.explain.fixes import Fix
-from streamscope.analysis.explain.launches import common_place
+from streamscope.analysis.explain.launches import common_place, some_launches
 from streamscope.analysis.explain.result import Finding
 from streamscope.analysis.replay.changes.change import joined
 from streamscope.analysis.replay.changes.spread import Spread
@@ -27,7 +27,6 @@ from streamscope.trace.tables import NONE, Ints, take
 _MOST_STAGES = 8
 _MOST_OF_THE_GAIN = 0.8
 _MUCH = 0.1  # of the time
-_SAMPLE = 200  # launches whose stacks are read
 _MOST_NAMES, _NAME_WIDTH = 2, 40
 _LEAST_NAMED = 0.1  # of the time
 _CAUTION = "That this work shares no memory holds for the input that check ran."
@@ -91,7 +90,7 @@ def _fix(context: Context, model: Model, change: Spread) -> Fix | None:
     if not len(rows := _side_by_side(context, fixed, context.work_of_call[changes[0].calls])):
         return None
     calls, stage = context.launch_of_work[rows], next(iter(change.names), None)
-    some = calls[:: max(len(calls) // _SAMPLE, 1)]
+    some = some_launches(calls)
     site, function = common_place(context, some)
     typical = int(calls[np.argmax(fixed.work.end[rows] - fixed.work.start[rows])])
     finding = Finding(

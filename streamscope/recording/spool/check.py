@@ -93,22 +93,22 @@ def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -
 @cache
 def _has_managed_variables(module: str) -> bool:
     """No call that CUPTI reports is sure to allocate them, but nvcc gives them a section."""
-    try:
-        with Path(module).open("rb") as file:
-            return ELFFile(file).has_section("__nv_managed_data__")
-    except (OSError, ELFError):
-        return False
+    return _section(module, "__nv_managed_data__") is not None
 
 
 @cache
 def _reads_cycles(module: str) -> bool:
     """No library stands between a program and that clock, so it can only be sought in the code."""
+    return bool(_READS_CYCLES.search(_section(module, ".text") or b""))
+
+
+def _section(module: str, name: str) -> bytes | None:
     try:
         with Path(module).open("rb") as file:
-            code = ELFFile(file).get_section_by_name(".text")
-            return bool(code and _READS_CYCLES.search(code.data()))
+            section = ELFFile(file).get_section_by_name(name)
+            return None if section is None else bytes(section.data())
     except (OSError, ELFError):
-        return False
+        return None
 
 
 def _alike_outcomes(spool: Spool) -> pd.DataFrame:
