@@ -1,6 +1,7 @@
 """The real checker, guards and interposers in a real process, over a stand-in for CUDA."""
 
 import json
+import platform
 import random
 import shutil
 import sys
@@ -215,6 +216,47 @@ def library(folder, name, *flags, code=""):
         "-shared", "-fPIC", f"-Wl,-soname,{name}", folder / "library.cpp", *flags, "-o", folder / name
     )
     return folder / name
+
+
+STOPWATCH = """
+#include <x86intrin.h>
+unsigned core;
+extern "C" __attribute__((aligned(4096))) long now() { return %s; }
+extern "C" __attribute__((aligned(4096))) long other() { return 1; }
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="rdtsc is an instruction of x86")
+@pytest.mark.parametrize(
+    ("level", "counter"), [("-O0", "__rdtsc()"), ("-O2", "__rdtsc()"), ("-O2", "__rdtscp(&core)")]
+)
+def test_the_cycle_counter_of_any_library_counts_for_the_sync_before_its_use(check, tmp_path, level, counter):
+    stopwatch = library(tmp_path, "libstopwatch.so", level, code=STOPWATCH % counter)
+    result = check(f"""
+import ctypes; stopwatch = ctypes.CDLL('{stopwatch}'); stopwatch.now()
+launch(20); sync(); stopwatch.other()
+launch(20); sync(); stopwatch.now()
+launch(20); sync(); stopwatch.other()
+launch(20); sync(); stopwatch.now()
+launch(20); sync()
+""")
+    found = {sync["site"]: (sync["verdict"], "libstopwatch.so" in sync["reason"]) for sync in result["syncs"]}
+    assert [found[f"app.py:{line}"] for line in range(3, 7)] == [("removable", False), ("unknown", True)] * 2
+
+
+@pytest.mark.parametrize(
+    "block",
+    ["signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())", "libc.sigprocmask(0, ones, 0)"],
+)
+def test_a_thread_that_blocks_all_signals_is_checked_like_any_other(check, block):
+    program = f"""
+a, ones = pinned(64), b"\\xff" * 128; {block}
+download(a, 64)
+read(a, 1); assert signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+"""
+    result = check(program, status=1)
+    assert hazards(result) == {("target_read_early", "error", "app.py:3", "app.py:4", 1)}
+    assert (result["exit_status"], result["complete"]) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -458,18 +500,11 @@ def test_a_host_address_is_only_a_number_to_a_gpu_that_cannot_reach_it(check):
     assert verdict_after_launch(check, ORDINARY)["verdict"] == "removable"
 
 
-def test_managed_variables_count_in_a_library_that_only_launches(check, stand_in, tmp_path):
-    source, library = tmp_path / "kernels.cpp", tmp_path / "libkernels.so"
-    source.write_text("""
-__attribute__((section("__nv_managed_data__"))) int variable = 1;
-extern "C" void driver_call(const char*, unsigned long*, int);
-unsigned long slots[8] = {9, 0, 0, 0, 0, 20};
-extern "C" void run() { driver_call("cuLaunchKernel", slots, 0); }
-""")
-    compile_cpp("-shared", "-fPIC", source, stand_in / "libcuda.so.1", "-o", library)
-    result = check(f"import ctypes; ctypes.CDLL('{library}').run(); sync()\nlaunch(20); sync()")
-    (first,) = (sync for sync in result["syncs"] if sync["site"] == "app.py:2")
-    assert (first["verdict"], "__managed__" in first["reason"]) == ("unknown", True)
+def test_managed_variables_count_in_any_library_that_is_loaded(check, tmp_path):
+    code = '__attribute__((section("__nv_managed_data__"))) int variable = 1;'
+    sync = judged(check, f"ctypes.CDLL('{library(tmp_path, 'libkernels.so', code=code)}')", "")
+    assert sync["verdict"] == "unknown"
+    assert "libkernels.so has __managed__ variables" in sync["reason"]
 
 
 def test_without_footprints_by_no_choice_a_gpu_that_can_use_any_host_memory_clears_no_sync(

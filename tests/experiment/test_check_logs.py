@@ -1,9 +1,6 @@
 """What the checker logged on a real GPU, and the choice of syncs to keep."""
 
-import platform
 import random
-import subprocess
-from dataclasses import replace
 
 import pytest
 
@@ -71,19 +68,3 @@ def test_equal_lines_of_files_that_share_a_name_stay_apart():
     safety = judge([BufferLog(outcomes, {SyncCall(one, "cudaStreamSynchronize"): 1 for one in frames})])
     labels = ["a/utils.cu:10", "b/utils.cu:10"]
     assert [hazard.copy_site for hazard in safety.hazards] == [sync.site for sync in safety.syncs] == labels
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="rdtsc is an instruction of x86")
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize(
-    ("clock", "verdict"), [("__rdtsc()", "unknown"), ("__rdtscp(&core)", "unknown"), ("0", "removable")]
-)
-def test_a_program_that_reads_the_cycle_counter_clears_no_sync(tmp_path, level, clock, verdict):
-    (tmp_path / "app.cpp").write_text(
-        f"#include <x86intrin.h>\nunsigned core;\nlong now() {{ return {clock}; }}"
-    )
-    subprocess.run(["g++", level, "-shared", "-fPIC", "app.cpp", "-o", "app.so"], cwd=tmp_path, check=True)
-    spool = parse_spool(1, spool_bytes("check_free_source"))
-    texts = [str(tmp_path / "app.so") if text.endswith("/cases") else text for text in spool.texts]
-    syncs = judge([buffer_log(replace(spool, texts=texts), Symboliser())]).syncs
-    assert {sync.verdict for sync in syncs} == {"keep", verdict}

@@ -1,15 +1,10 @@
 """Reads what the checker spooled."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
 
 from streamscope.errors import Notice
 from streamscope.recording.spool.conflicts import conflicts, footprint_warnings, has_footprints, listed_work
@@ -32,10 +27,6 @@ _FATES: tuple[Fate, ...] = (
     "target_freed",
     "unknown",
 )
-_MANAGED_VARIABLES = "the program has __managed__ variables, whose use by the host cannot be seen"
-_CYCLE_COUNTER = "the program reads the processor's cycle counter, perhaps to time the work"
-# rdtsc or rdtscp, and soon after the shift that joins the two halves of its result.
-_READS_CYCLES = re.compile(rb"\x0f(?:\x31|\x01\xf9).{0,24}[\x48\x49]\xc1[\xe0-\xe7]\x20", re.DOTALL)
 _UNKNOWN_SITE = Frame("", "", NONE, "", NONE)
 
 
@@ -73,10 +64,6 @@ def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -
         Reliance(spool.texts[cause], sites.get(site), covers_of(number))
         for number, site, cause in spool.reliances.tolist()
     )
-    if any(map(_has_managed_variables, read.tables["frames"]["module"].unique())):
-        reliances += tuple(Reliance(_MANAGED_VARIABLES, None, frozenset([sync])) for sync in syncs)
-    if any(_reads_cycles(sync.site.module) for sync in syncs):
-        reliances += tuple(Reliance(_CYCLE_COUNTER, None, frozenset([sync])) for sync in syncs)
     gaps = [*losses(spool, read), *(Notice(text) for _, text in spool.noted(Note.WARNING))]
     return BufferLog(
         outcomes=tuple(outcomes),
@@ -88,27 +75,6 @@ def buffer_log(spool: Spool, symboliser: Symboliser, hide: Sequence[str] = ()) -
         conflicts=conflicts(spool, sites, covers_of),
         work=listed_work(spool),
     )
-
-
-@cache
-def _has_managed_variables(module: str) -> bool:
-    """No call that CUPTI reports is sure to allocate them, but nvcc gives them a section."""
-    return _section(module, "__nv_managed_data__") is not None
-
-
-@cache
-def _reads_cycles(module: str) -> bool:
-    """No library stands between a program and that clock, so it can only be sought in the code."""
-    return bool(_READS_CYCLES.search(_section(module, ".text") or b""))
-
-
-def _section(module: str, name: str) -> bytes | None:
-    try:
-        with Path(module).open("rb") as file:
-            section = ELFFile(file).get_section_by_name(name)
-            return None if section is None else bytes(section.data())
-    except (OSError, ELFError):
-        return None
 
 
 def _alike_outcomes(spool: Spool) -> pd.DataFrame:

@@ -5,6 +5,7 @@
 #include "clock_reads.h"
 #include "engines.h"
 #include "faults.h"
+#include "loaded_code.h"
 
 namespace streamscope {
 
@@ -51,6 +52,18 @@ void Checker::count_unseen_uses() {
   take_clock_reads([&] {
     update_all([](Ordering&, Watches&, Reliances& reliances) {
       reliances.rely_on_all("the host reads a clock before the next wait that stays, perhaps to time the work", false);
+    });
+  });
+  look_at_loaded_code([&](const SilentUses& uses) {
+    update_all([&](Ordering&, Watches&, Reliances& reliances) {
+      if (!uses.has_managed_variables.empty()) {
+        reliances.lose_sight(uses.has_managed_variables +
+                             " has __managed__ variables, whose use by the host cannot be seen");
+      }
+      if (!uses.reads_cycles.empty()) {
+        reliances.rely_on_all(
+            uses.reads_cycles + " may read the processor's cycle counter before the next wait that stays", false);
+      }
     });
   });
 }

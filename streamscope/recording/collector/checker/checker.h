@@ -64,7 +64,8 @@ class Checker {
     update([&](Ordering& ordering, Watches& watches) { body(ordering, watches, reliances_); }, at_access);
   }
 
-  // Clock reads and other engines' work. Must come before each wait is counted: they belong to the syncs before it.
+  // Clock reads, other engines' work and the like. Must come before each wait is counted, since they belong to the
+  // syncs before it.
   void count_unseen_uses();
 
   // Only for a body that `update` runs.

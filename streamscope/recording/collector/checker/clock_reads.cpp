@@ -26,12 +26,7 @@ bool counts(uintptr_t caller) {
     return false;
   }
   std::string_view name = found.dli_fname;
-  name.remove_prefix(name.rfind('/') + 1);
-  for (std::string_view prefix :
-       {"libcuda.so", "libcudart.so", "libcupti.so", "libsanitizer-public", "libcublas", "libcudnn", "libnvidia-"}) {
-    if (name.substr(0, prefix.size()) == prefix) return false;
-  }
-  return true;
+  return !is_nvidias(name.substr(name.rfind('/') + 1));
 }
 
 bool counts_cached(uintptr_t caller) {
@@ -46,6 +41,14 @@ bool counts_cached(uintptr_t caller) {
 }
 
 }  // namespace
+
+bool is_nvidias(std::string_view file) {
+  for (std::string_view prefix :
+       {"libcuda.so", "libcudart.so", "libcupti.so", "libsanitizer-public", "libcublas", "libcudnn", "libnvidia-"}) {
+    if (file.substr(0, prefix.size()) == prefix) return true;
+  }
+  return false;
+}
 
 void prepare_for_clock_reads() { resolve(RTLD_DEFAULT, "PyGILState_Check", holds_gil); }
 

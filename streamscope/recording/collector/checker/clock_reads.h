@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string_view>
 
 namespace streamscope {
 
@@ -10,6 +11,9 @@ void note_clock_read(const void* caller);
 // Calls `count` if the program has read a clock since the last call. NVIDIA's libraries and Python's wait for
 // its lock do not count. It asks the loader, so no lock of ours may be held.
 void take_clock_reads(const std::function<void()>& count);
+
+// The driver, the runtime and the libraries that read clocks for purposes of their own.
+bool is_nvidias(std::string_view file);
 
 // Looks up what note_clock_read cannot.
 void prepare_for_clock_reads();

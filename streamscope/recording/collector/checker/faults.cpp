@@ -48,6 +48,16 @@ struct sigaction* programs_action(int number) {
   return number == SIGSEGV ? &programs_segv : number == SIGTRAP ? &programs_trap : nullptr;
 }
 
+// The system kills a thread that faults while it blocks the signal.
+template <class Change>
+int keeping_ours_open(Change* change, int how, const sigset_t* signals, sigset_t* before) {
+  if (!signals || how == SIG_UNBLOCK) return change(how, signals, before);
+  sigset_t fewer = *signals;
+  sigdelset(&fewer, SIGSEGV);
+  sigdelset(&fewer, SIGTRAP);
+  return change(how, &fewer, before);
+}
+
 void pass_on(int number, siginfo_t* info, void* context) {
   struct sigaction& theirs = *programs_action(number);
   struct sigaction action = theirs;
@@ -167,4 +177,12 @@ STREAMSCOPE_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcep
   struct sigaction action = {};
   action.sa_handler = handler;
   return std::exchange(*theirs, action).sa_handler;
+}
+
+STREAMSCOPE_EXPORT int pthread_sigmask(int how, const sigset_t* signals, sigset_t* before) noexcept {
+  return streamscope::keeping_ours_open(NEXT_FUNCTION(pthread_sigmask), how, signals, before);
+}
+
+STREAMSCOPE_EXPORT int sigprocmask(int how, const sigset_t* signals, sigset_t* before) noexcept {
+  return streamscope::keeping_ours_open(NEXT_FUNCTION(sigprocmask), how, signals, before);
 }

@@ -1,9 +1,6 @@
 #include "machine_code.h"
 
-#include <elf.h>
-
-#include <cstring>
-#include <vector>
+#include "checker/elf_file.h"
 
 namespace streamscope {
 namespace {
@@ -24,45 +21,24 @@ void add_instructions(std::string_view code, Unseen& unseen) {
   }
 }
 
-std::string_view part(std::string_view whole, size_t offset, size_t bytes = std::string_view::npos) {
-  return whole.substr(std::min(offset, whole.size()), bytes);
-}
-
-template <class Record>
-std::vector<Record> records(std::string_view bytes) {
-  std::vector<Record> found(bytes.size() / sizeof(Record));
-  if (!found.empty()) memcpy(found.data(), bytes.data(), found.size() * sizeof(Record));
-  return found;
-}
-
-std::string text_at(std::string_view texts, size_t offset) {
-  std::string_view rest = part(texts, offset);
-  return std::string(rest.substr(0, rest.find('\0')));
-}
-
 }  // namespace
 
 MachineCode::MachineCode(std::string_view cubin) {
-  if (cubin.size() < sizeof(Elf64_Ehdr) || cubin.substr(0, SELFMAG) != ELFMAG) return;
-  Elf64_Ehdr header = records<Elf64_Ehdr>(part(cubin, 0, sizeof header))[0];
-  auto sections = records<Elf64_Shdr>(part(cubin, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)));
-  auto content = [&](size_t index) {
-    return index < sections.size() ? part(cubin, sections[index].sh_offset, sections[index].sh_size) : "";
-  };
+  ElfFile elf(cubin);
   std::unordered_map<size_t, std::string> entry_points;
-  for (size_t index = 0; index < sections.size(); index++) {
-    if (sections[index].sh_type != SHT_SYMTAB) continue;
-    for (const Elf64_Sym& symbol : records<Elf64_Sym>(content(index))) {
+  for (size_t index = 0; index < elf.sections.size(); index++) {
+    if (elf.sections[index].sh_type != SHT_SYMTAB) continue;
+    for (const Elf64_Sym& symbol : elf.symbols(index)) {
       if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & kEntryPoint)) continue;
-      entry_points[symbol.st_shndx] = text_at(content(sections[index].sh_link), symbol.st_name);
+      entry_points[symbol.st_shndx] = elf.text(elf.sections[index].sh_link, symbol.st_name);
     }
   }
-  for (size_t index = 0; index < sections.size(); index++) {
-    std::string name = text_at(content(header.e_shstrndx), sections[index].sh_name);
+  for (size_t index = 0; index < elf.sections.size(); index++) {
+    std::string name = elf.name(elf.sections[index]);
     shared_.constants |= name == ".nv.constant3";
     if (name.rfind(".text.", 0) != 0) continue;
     auto entry = entry_points.find(index);
-    add_instructions(content(index), entry == entry_points.end() ? shared_ : kernels_[entry->second]);
+    add_instructions(elf.content(index), entry == entry_points.end() ? shared_ : kernels_[entry->second]);
   }
 }
 
