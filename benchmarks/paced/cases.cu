@@ -10,6 +10,7 @@ void run_in_a_block(const char* name, const char* collector, const char* cupti) 
   void* library = dlopen(collector, RTLD_NOW);
   setenv("STREAMSCOPE_SPOOL", ".", 1);
   setenv("STREAMSCOPE_CUPTI_PATH", cupti, 1);
+  setenv("STREAMSCOPE_STAYS_ATTACHED", "1", 1);
   if (!reinterpret_cast<int (*)()>(dlsym(library, "streamscope_start"))()) exit(1);
   run_case(name, 0, 0, "block");
   reinterpret_cast<void (*)()>(dlsym(library, "streamscope_stop"))();

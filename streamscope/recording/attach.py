@@ -29,6 +29,7 @@ def record(
     light: bool = False,
     launch_stacks: bool = False,
     samples: bool = True,
+    detach: bool = False,
     force: bool = False,
 ) -> Iterator[Recording]:
     """Records the block, and saves it as `output` if that is given.
@@ -41,10 +42,8 @@ def record(
     nvtx_users = [name for name in _NVTX_USERS if name in sys.modules]
     failure: BaseException | None = None
     command = [Path(sys.executable).name, *sys.argv[:1]]
-    with (
-        observing(command, Settings(light, launch_stacks, samples=samples)) as watch,
-        _attached(watch.variables) as started,
-    ):
+    settings = Settings(light, launch_stacks, samples=samples, stays_attached=not detach)
+    with observing(command, settings) as watch, _attached(watch.variables) as started:
         try:
             if started:
                 yield recording

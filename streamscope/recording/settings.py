@@ -67,7 +67,7 @@ class Settings:
     injected: str = "collector"  # which of the libraries in collector/CMakeLists.txt
     bounds: Bounds = field(default_factory=Bounds)
     samples: bool = False  # of Python stacks, unless it is light
-    stays_attached: bool = False  # CUPTI, outside the window too
+    stays_attached: bool = False  # CUPTI, wherever leaving has a risk
     preloaded: bool = False
     sampled: bool = True  # by NVML
     extra_variables: Mapping[str, str] = field(default_factory=dict)

@@ -60,11 +60,29 @@ def test_a_thread_that_launched_a_graph_must_have_ended(script, then, stays):
 launched = threading.Event()
 def launch():
     graph(); launched.set(); {then}
-with record() as run:
+with record(detach=True) as run:
     (thread := threading.Thread(target=launch, daemon=True)).start(); launched.wait()
     while not {stays} and os.path.exists(f'/proc/self/task/{{thread.native_id}}'): time.sleep(0.001)
 print("other threads" in str(run.runs[0].facts.warnings))"""
     assert subprocess.check_output(script(HELPERS + body), text=True) == f"{stays}\n"
+
+
+@pytest.mark.parametrize(
+    ("waiting", "options", "stays"),
+    [
+        ("threading.Event().wait()", "", False),
+        ("threading.Event().wait(60)", "", True),
+        ("time.sleep(60)", "", True),
+        ("os.read(os.pipe()[0], 1)", "", True),
+        ("time.sleep(60)", "detach=True", False),
+    ],
+)
+def test_a_block_leaves_cupti_attached_beside_a_thread_that_could_wake(script, waiting, options, stays):
+    body = f"""import threading
+threading.Thread(target=lambda: {waiting}, daemon=True).start()
+with record({options}) as run: cuda.launch(1, 5)
+print("detach=True" in str(run.runs[0].facts.warnings), run.runs[0].work["call"].tolist())"""
+    assert subprocess.check_output(script(HELPERS + body), text=True) == f"{stays} [0]\n"
 
 
 @pytest.mark.parametrize("cause", ["JAX", "CUPTI 13.1"])
@@ -77,6 +95,8 @@ def test_where_coming_and_going_has_hung_cupti_is_there_from_the_start(script, t
     body = "assert cuda.is_traced()\nwith stage('fit'): cuda.launch(1, 5)"
     trace = run_from(observed(script(HELPERS + body), capture="fit"), Symboliser()).trace
     assert any("CUPTI stays attached" in text and cause in text for text in trace.facts.warnings)
+    block = "with record() as run: cuda.launch(1, 5)\nprint(run.runs[0].facts.warnings)"
+    assert cause in subprocess.check_output(script(HELPERS + block), text=True)
 
 
 def test_each_block_leaves_cupti_finalised(script):

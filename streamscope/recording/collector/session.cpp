@@ -12,6 +12,7 @@
 #include <new>
 #include <thread>
 
+#include "sleeping_threads.h"
 #include "support.h"
 
 namespace streamscope {
@@ -135,7 +136,7 @@ void Session::close_spool() {
 }
 
 void Session::flush_until_stopped() {
-  prctl(PR_SET_NAME, "streamscope");
+  prctl(PR_SET_NAME, kOwnThreadName);
   for (int64_t flush_at = now_ns() + kFlushPeriodNs, look_at = now_ns();;) {
     std::this_thread::sleep_for(std::chrono::nanoseconds(std::min(flush_at, look_at) - now_ns()));
     std::lock_guard lock(flushing_);

@@ -17,7 +17,7 @@ struct Options {
   std::string folder;
   std::string cupti;  // path of the library; empty for a light recording
   bool cupti_forced;  // use it even if the process has loaded another
-  bool stays_attached;  // outside the window too
+  bool stays_attached;  // outside the window too, and after a block unless detaching is sure to be safe
   LaunchStacks launch_stacks;
   bool samples;
   Bounds bounds;

@@ -8,6 +8,7 @@
 
 #include "newer_records.h"
 #include "session.h"
+#include "sleeping_threads.h"
 
 namespace streamscope {
 namespace {
@@ -35,6 +36,7 @@ constexpr int64_t kLeadNs = 80 * kMs;
 // The longest that a thread of the program is held for the GPU.
 constexpr int64_t kPatienceNs = 2000 * kMs;
 constexpr int64_t kQuietNs = 20 * kMs;  // in which no other thread may launch
+constexpr int64_t kFallingAsleepNs = 50 * kMs;  // a pool's threads spin for a while after their work
 constexpr int64_t kNextCallNs = 200 * kMs;  // the least that the call which finalises is waited for
 constexpr unsigned kTellingLaunches = 100;  // fewer do not show that a thread is the only one
 
@@ -64,6 +66,7 @@ Tracer::Tracer(Session& session)
 bool Tracer::start() {
   std::lock_guard lock(mutex_);
   state_ = State::Over;
+  UnderOwnName for_cuptis_threads;
   return attach(true);
 }
 
@@ -77,9 +80,7 @@ void Tracer::on_driver_start() {
   const char* unsafe = may_go && has_window ? why_not_to_come_and_go(cupti_.version_number) : nullptr;
   if (!may_go || unsafe) {
     state_ = attach(false) ? State::StaysAttached : State::Over;
-    if (unsafe && is_attached()) {
-      session_.spool.note(NoteKind::StaysAttached, 1, std::string("outside the window, since ") + unsafe);
-    }
+    if (unsafe && is_attached()) note_staying("outside the window", unsafe);
   } else if (opens - now <= kLeadNs) {
     served_ = opens;
     attach(false);
@@ -203,7 +204,7 @@ void Tracer::leave_window(uint32_t last_call) {
   // Only a buffer that CUPTI still has tells of unfinished work, so none is forced out while we mean to try again.
   bool tries_again = obstacle == Obstacle::Busy && !was_busy_ && session_.options.bounds.in_bursts();
   was_busy_ = obstacle == Obstacle::Busy;
-  if (tries_again) note_staying("until the next burst", obstacle);
+  if (tries_again) note_staying("until the next burst", in_words(obstacle));
   if (!tries_again && obstacle != Obstacle::None) stay(obstacle);
 }
 
@@ -241,14 +242,17 @@ bool Tracer::finalize(uint32_t last_call, int64_t began) {
 void Tracer::stay(Obstacle obstacle) {
   if (state_ == State::Over) return;
   if (is_attached()) state_ = State::StaysAttached;
-  note_staying("outside the window", obstacle);
+  note_staying("outside the window", in_words(obstacle));
 }
 
-void Tracer::note_staying(const std::string& how_long, Obstacle obstacle) {
-  const char* cause = obstacle == Obstacle::Busy      ? "GPU work or a CUDA call was still under way after 2 s"
-                      : obstacle == Obstacle::Threads ? "it is not safe to detach beside other threads that launch"
-                      : obstacle == Obstacle::Devices ? "it is not safe to attach or detach beside several GPUs"
-                                                      : "it could not be finalised";
+const char* Tracer::in_words(Obstacle obstacle) {
+  return obstacle == Obstacle::Busy      ? "GPU work or a CUDA call was still under way after 2 s"
+         : obstacle == Obstacle::Threads ? "it is not safe to detach beside other threads that launch"
+         : obstacle == Obstacle::Devices ? "it is not safe to attach or detach beside several GPUs"
+                                         : "it could not be finalised";
+}
+
+void Tracer::note_staying(const std::string& how_long, const char* cause) {
   session_.spool.note(NoteKind::StaysAttached, state_ == State::StaysAttached, how_long + ", since " + cause);
 }
 
@@ -286,17 +290,26 @@ void Tracer::stop() {
   state_ = State::Over;
 }
 
+const char* Tracer::why_stay_after_block() {
+  if (Obstacle obstacle = await_quiet(); obstacle != Obstacle::None) return in_words(obstacle);
+  if (!session_.options.stays_attached) return nullptr;
+  if (const char* unsafe = why_not_to_come_and_go(cupti_.version_number)) return unsafe;
+  unsigned launches = calls_.threads().launches();
+  bool alone = wait_until(now_ns() + kFallingAsleepNs, other_threads_sleep) && calls_.threads().launches() == launches;
+  return alone ? nullptr : "other threads could launch while it leaves; if none will, use record(detach=True)";
+}
+
 void Tracer::end_block() {
   std::lock_guard lock(mutex_);
   left_at_ = now_ns();
-  Obstacle obstacle = is_attached() ? await_quiet() : Obstacle::None;
-  if (int devices; is_attached() && obstacle == Obstacle::None && driver_has_started()) {
+  const char* cause = is_attached() ? why_stay_after_block() : nullptr;
+  if (int devices; is_attached() && !cause && driver_has_started()) {
     ends_block_ = pthread_self();
     driver_.device_count(&devices);  // for its callback
     ends_block_ = pthread_t{};
   }
   if (is_attached()) {
-    if (driver_is_up_) note_staying("after the block", obstacle);
+    if (driver_is_up_) note_staying("after the block", cause ? cause : in_words(Obstacle::Refusal));
     calls_.disable();
     flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     disable_kinds();

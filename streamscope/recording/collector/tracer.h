@@ -55,9 +55,11 @@ class Tracer {
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data);
   void leave_window(uint32_t last_call);
   Obstacle await_quiet();
+  const char* why_stay_after_block();
   bool finalize(uint32_t last_call, int64_t began);
   void stay(Obstacle obstacle);
-  void note_staying(const std::string& how_long, Obstacle obstacle);
+  static const char* in_words(Obstacle obstacle);
+  void note_staying(const std::string& how_long, const char* cause);
   bool succeeded(CUptiResult result, const char* what);
   void on_fatal_error(const CUpti_StateData& state);
   static void on_buffer_wanted(uint8_t** buffer, size_t* bytes, size_t* most_records);
