@@ -47,11 +47,13 @@ def run_check(
     settings = Settings(injected="checker", preloaded=True, sampled=False, extra_variables=variables)
     with Launcher() as launcher:
         seen = observe(command, settings, launcher, stdout)
-    spools = [spool for spool in seen.spools if any(map(spool.noted, _STARTED_CUDA))]
-    if all(spool.noted(Note.CUPTI_FAILURE) for spool in spools):
+    started = [spool for spool in seen.spools if any(map(spool.noted, _STARTED_CUDA))]
+    if all(spool.noted(Note.CUPTI_FAILURE) for spool in started):
         reason = why_nothing_was_seen(seen) or Notice("it never started CUDA", "check that it uses the GPU")
         raise StreamscopeError(reason).at(f"{command[0]}: nothing was checked")
     symboliser = Symboliser()
+    # A process can die before it has told that it started CUDA.
+    spools = [spool for spool in seen.spools if spool in started or spool.was_cut_short]
     logs = [buffer_log(spool, symboliser, hide) for spool in spools]
     return judge(logs, suppressions, seen.exit_status or 0, warnings)
 

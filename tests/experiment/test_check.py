@@ -210,6 +210,13 @@ def test_one_of_two_syncs_stays_for_another_stream_and_the_last_for_the_exit(che
     assert result["version"] == 2
 
 
+@pytest.mark.parametrize(("helper", "verdict"), [("pass", "removable"), ("launch(20)", "unknown")])
+def test_a_helper_that_dies_leaves_the_verdicts_unless_it_used_the_gpu(check, helper, verdict):
+    code = f"from copies import *; {helper}; os._exit(0)"
+    before = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {code!r}])"
+    assert judged(check, before, "")["verdict"] == verdict
+
+
 def library(folder, name, *flags, code=""):
     (folder / "library.cpp").write_text(code)
     compile_cpp(

@@ -28,6 +28,21 @@ def test_an_abrupt_end_keeps_what_was_flushed(script, tmp_path, ending, status):
     assert any("did not exit in good order" in warning for warning in trace.facts.warnings)
 
 
+@pytest.mark.parametrize(
+    ("helper", "complete"),
+    [
+        ("cuda.use_context(0); cuda.driver_call(b'cuDeviceGetCount', (ctypes.c_uint64 * 2)(), 0)", True),
+        ("cuda.launch(1, 5)", False),
+        ("import streamscope; streamscope.stage('fit').__enter__()", False),
+    ],
+)
+def test_a_helper_that_dies_is_a_loss_only_if_it_had_a_context_or_a_range(script, tmp_path, helper, complete):
+    command = script(f"""
+if sys.argv[1:]: {helper}; os._exit(0)
+os.spawnv(os.P_WAIT, sys.executable, [sys.executable, __file__, "helper"]); cuda.launch(1, 5)""")
+    assert record(tmp_path, *command).facts.complete == complete
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_signals_reach_the_program_and_end_the_series(script, tmp_path, number):
     command = script(f"{FLUSHED}; print('ready', flush=True); time.sleep(60)")

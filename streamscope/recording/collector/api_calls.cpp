@@ -104,6 +104,7 @@ bool ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
   Function& function = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_ : runtime_)[id];
   CallInProgress& thread = call_in_progress(this, attachment_);
   Call& call = thread.call;
+  if (data.context) session_.spool.end_idleness();
 
   if (data.callbackSite == CUPTI_API_ENTER) {
     uint32_t correlation = cupti_.id_of(data.correlationId);

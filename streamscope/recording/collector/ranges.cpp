@@ -8,6 +8,7 @@ uint64_t begin_range(std::string_view name, std::string_view domain) {
   static std::atomic<uint64_t> last_range{0};
   Session* session = Session::active();
   if (!session) return 0;
+  session->spool.end_idleness();
   uint64_t range = ++last_range;
   int64_t time = now_ns();
   if (session->window.captures(range, name, time)) {

@@ -14,7 +14,7 @@ namespace {
 
 // When the disk cannot keep up, records are dropped and counted rather than filling the host's memory.
 constexpr size_t kMostPendingBytes = 64 << 20;
-constexpr char kSuffix[] = ".spool";
+constexpr char kSuffix[] = ".spool", kIdle[] = "idle";
 constexpr int64_t kPartNs = 1'000'000'000;
 constexpr int64_t kBlockBytes = 4096;  // what even an empty part is taken to cost
 constexpr size_t kManyTexts = 100'000;
@@ -84,6 +84,19 @@ void Spool::note(NoteKind kind, int64_t value, std::string_view text) {
 void Spool::mark(const std::string& state) const {
   int file = open((path_ + "." + state).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
   if (file >= 0) ::close(file);
+}
+
+void Spool::begin_idleness() {
+  std::lock_guard lock(mutex_);
+  if (!in_use_) mark(kIdle);
+}
+
+void Spool::note_first_use() {
+  std::lock_guard lock(mutex_);
+  int error = errno;
+  unlink((path_ + "." + kIdle).c_str());
+  errno = error;
+  in_use_ = true;
 }
 
 void Spool::flush() {

@@ -29,6 +29,11 @@ class Spool {
   void note(NoteKind kind, int64_t value = 0, std::string_view text = {});
   void count_dropped(uint64_t records) { dropped_ += records; }
   void mark(const std::string& state) const;
+  // Between these the spool is marked idle: the process has only asked about devices, so its death loses nothing.
+  void begin_idleness();
+  void end_idleness() {
+    if (!in_use_.load(std::memory_order_acquire)) note_first_use();
+  }
   void flush();
   // Follows a flush that began at `time`. Unless it is `urgent`, a part lasts a second. For a spool with parts.
   void begin_part(int64_t time, bool urgent);
@@ -44,6 +49,7 @@ class Spool {
 
   void append(Chunk kind, const void* record, size_t bytes);
   int64_t write_chunks(const std::string& path, bool (*chosen)(Chunk));
+  void note_first_use();
   void check_room();
   void give_up(int error);
 
@@ -52,7 +58,7 @@ class Spool {
   std::deque<Part> parts_;  // on the disk
   int64_t lasting_bytes_ = 0;
   bool parts_full_ = false;
-  std::atomic<bool> open_{true}, many_texts_noted_{false};
+  std::atomic<bool> open_{true}, in_use_{false}, many_texts_noted_{false};
   std::atomic<uint64_t> dropped_{0};
   std::mutex mutex_;
   Buffers pending_, writing_;

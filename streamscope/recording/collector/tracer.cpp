@@ -74,6 +74,7 @@ void Tracer::on_driver_start() {
   if (State unused = State::Unused; !state_.compare_exchange_strong(unused, State::Over)) return;
   std::lock_guard lock(mutex_);
   if (!cupti_.open(session_)) return;
+  session_.spool.begin_idleness();
   state_ = State::Detached;
   int64_t now = now_ns(), opens = session_.window.current_or_next(now).first;
   bool may_go = !session_.options.stays_attached, has_window = session_.options.bounds.not_before;

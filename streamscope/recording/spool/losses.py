@@ -45,7 +45,7 @@ def losses(spool: Spool, read: SpoolTables) -> list[Notice]:
         )
     if spool.write_error:
         found.append(write_failure(spool))
-    elif not spool.noted(Note.END):
+    elif spool.was_cut_short:
         found.append(
             Notice(
                 f"{process} did not exit in good order (a signal, a crash, _exit, exec, or it is "

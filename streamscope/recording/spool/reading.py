@@ -53,7 +53,8 @@ def _read_spool(path: Path, marks: set[str]) -> Spool:
     if _ANY_MAGIC.match(data) and data[: len(MAGIC)] > MAGIC:
         raise StreamscopeError(f"{path}: was spooled by a newer streamscope", "upgrade streamscope")
     spool = parse_spool(int(path.name.split("-")[0]), data, *parts)
-    return replace(spool, write_error=min(errors, default=None), parts=times, path=path)
+    idle = path.with_name(f"{path.name}.idle").exists()
+    return replace(spool, write_error=min(errors, default=None), parts=times, path=path, idle=idle)
 
 
 def parse_spool(pid: int, data: bytes, *parts: bytes) -> Spool:

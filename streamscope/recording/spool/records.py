@@ -102,6 +102,11 @@ class Spool:
     write_error: str | None  # why the process stopped spooling
     parts: tuple[int, ...] = ()  # the time of each, in order, in a recording of bursts
     path: Path | None = None
+    idle: bool = False  # the process has had neither a context nor a range
+
+    @property
+    def was_cut_short(self) -> bool:
+        return not self.idle and not self.noted(Note.END)
 
     def noted(self, kind: Note) -> list[tuple[int, str]]:
         notes = self.notes[self.notes["kind"] == kind]

@@ -43,6 +43,7 @@ void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
   guarded([&] {
     std::unique_ptr<DriverCall> ended(std::exchange(call, nullptr));
     Checker* checker = Checker::active();
+    if (checker && data.context) checker->session.spool.end_idleness();
     if (checker && entering)
       (call = new DriverCall(*checker, footprints ? nullptr : &cupti, driver_traits[id]))->enter(data);
     if (checker && !entering && ended && status_of(data) == 0) ended->succeed(data);
@@ -111,6 +112,7 @@ void attach(Session& session) {
   if (!driver || !DriverCall::load(driver)) {
     return session.spool.note(NoteKind::CuptiFailure, -1, "the driver lacks a function that check needs");
   }
+  session.spool.begin_idleness();
   const char* path = getenv("STREAMSCOPE_NO_FOOTPRINTS") ? nullptr : getenv("STREAMSCOPE_SANITIZER_PATH");
   if (path && attach_sanitizer(session, driver, path)) return;
   CUpti_SubscriberHandle subscriber;
