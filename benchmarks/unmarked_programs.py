@@ -43,9 +43,8 @@ def predicted(program):
         subprocess.run([*STREAMSCOPE, "record", "-o", trace, "--", sys.executable, program], check=True)
         found = streamscope.explain(trace).to_json()
     first = found["findings"][0]
-    gain, low, high = (
-        first[key] / found["replayed_ns"] for key in ("gain_ns", "gain_low_ns", "gain_high_ns")
-    )
+    before = found["untraced_ns"] or found["replayed_ns"]
+    gain, low, high = (first[key] / before for key in ("gain_ns", "gain_low_ns", "gain_high_ns"))
     where = first["library_function"] or first["site"]
     return f"{first['kind']} in {where}: {gain:.1%} ({low:.1%} to {high:.1%})"
 

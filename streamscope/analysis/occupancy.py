@@ -9,8 +9,8 @@ from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Floats, Ints
 
 _WARP = 32
-# Measured on an H100: this many threads keep an SM busy, though four times as many fit on it.
-_THREADS_THAT_FILL_AN_SM = 512
+# This many threads keep an SM busy, though 2,048 fit on it: the median of benchmarks/sm_fill.cu on an H100.
+_THREADS_THAT_FILL_AN_SM = 570
 
 
 class Occupancy:

@@ -12,6 +12,7 @@ from streamscope.analysis.replay.changes.one_context import PYTHON_LOCK, OneCont
 from streamscope.analysis.replay.changes.remove import Remove
 from streamscope.analysis.replay.draft import Draft
 from streamscope.analysis.replay.gaps import is_interpreted
+from streamscope.analysis.replay.graph import Cause
 from streamscope.analysis.replay.hardware import Estimate
 from streamscope.analysis.replay.model import Applicable, Model
 from streamscope.analysis.replay.obstacles import full_engine, obstacle
@@ -86,7 +87,9 @@ class _Steady:
         """The sessions start level. The rare launch that stalls under the tracer is cut short."""
         draft.skip_until(self._since)
         launches = draft.flags(np.flatnonzero(draft.program.having("launch")))
-        draft.cap(draft.own_costs(launches), int(_STALL * draft.latencies.call_ns))
+        into_work = draft.edges_into_work(launches)
+        to_their_work = into_work[draft.graph.edges.cause[into_work] == Cause.LAUNCH]
+        draft.cap(np.append(draft.own_costs(launches), to_their_work), int(_STALL * draft.latencies.call_ns))
 
     def speed_up(self, replay: Replay) -> float:
         """In operations a second, until the first of the busy processes has none left."""

@@ -18,8 +18,9 @@ from streamscope.trace.tables import NONE
 
 PYTHON_LOCK = "Python's lock can hold threads far below this prediction, so prefer MPS"
 # A context takes one launch at a time for this share of the call. It is fitted to 16 threads on an H100.
-_LOCKED_SHARE = {Estimate.LOW: 1 / 4, Estimate.LIKELY: 1 / 3, Estimate.HIGH: 1 / 2}
+_LOCKED_SHARE = {Estimate.LOW: 0.35, Estimate.LIKELY: 0.45, Estimate.HIGH: 0.55}
 _CALL_TIME = {Estimate.LOW: 0.8, Estimate.LIKELY: 1, Estimate.HIGH: 1.2}
+_SHARE_OF_COLD_LAUNCH = {Estimate.LOW: 0.5, Estimate.LIKELY: 0.75, Estimate.HIGH: 1}
 
 
 class OneContext(Change):
@@ -40,15 +41,27 @@ class OneContext(Change):
 
     def apply(self, draft: Draft) -> None:
         draft.slicing = NO_SLICING
-        edges = draft.graph.edges
+        edges, launch_ns = draft.graph.edges, _launch_among_threads(draft)
         wakes = np.flatnonzero((edges.cause == Cause.WAIT) & (edges.family != NONE))
-        draft.cap(wakes, int(draft.latencies.call_ns))
+        draft.cap(wakes, launch_ns)
+        launches = draft.flags(np.flatnonzero(draft.program.having("launch")))
+        draft.latency[draft.own_costs(launches & ~draft.removed)] = launch_ns
         calls = np.flatnonzero(edges.cause == Cause.CALL)
         draft.scale_host(HostTime(calls, np.ones(1)), _CALL_TIME[draft.estimate])
-        _queue_for_the_lock(draft)
+        _queue_for_the_lock(draft, launch_ns * _LOCKED_SHARE[draft.estimate])
 
 
-def _queue_for_the_lock(draft: Draft) -> None:
+def _launch_among_threads(draft: Draft) -> int:
+    """The recorded launches are a poor guide: after a long wait they take up to three times as long.
+
+    Threads slow each other's launches about as much as the tracer does, so this is a traced one.
+    """
+    if cost := draft.program.trace.facts.tracer_cost:
+        return cost.launch_lasted_ns
+    return int(draft.latencies.call_ns * _SHARE_OF_COLD_LAUNCH[draft.estimate])
+
+
+def _queue_for_the_lock(draft: Draft, locked_ns: float) -> None:
     """No stretch ends before its GPU's context has taken all the launches that were made during it."""
     program, (rows, spans) = draft.program, stretches(draft.graph)
     gpu = np.full(draft.graph.points.calls + 1, NONE)
@@ -57,5 +70,4 @@ def _queue_for_the_lock(draft: Draft) -> None:
     for one in np.unique(gpu_of_stretch):
         launches, own = np.sort(program.calls.start[gpu[:-1] == one]), gpu_of_stretch == one
         meanwhile = launches.searchsorted(spans.end[own]) - launches.searchsorted(spans.start[own])
-        locked_ns = meanwhile * draft.latencies.call_ns * _LOCKED_SHARE[draft.estimate]
-        draft.latency[rows[own]] = np.maximum(draft.latency[rows[own]], locked_ns)
+        draft.latency[rows[own]] = np.maximum(draft.latency[rows[own]], meanwhile * locked_ns)
