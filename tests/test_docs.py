@@ -62,7 +62,7 @@ def test_the_commands_run_or_at_least_parse(page, tmp_path, monkeypatch):
             assert result.exit_code == 0, f"{words}: {result.stderr}"
         elif "--help" not in words:
             command, arguments = resolve(words)
-            command.make_context(words[0], arguments)
+            command.make_context(words[0], arguments, **main.context_settings)
 
 
 def transcripts():

@@ -46,7 +46,7 @@ def test_a_bad_number_gets_an_example(line):
 
 @pytest.mark.parametrize("seconds", ["1e-6", "1e12", "inf"])
 def test_a_transcode_may_be_of_any_length(seconds):
-    context = transcode.make_context("transcode", ["--duration", seconds])
+    context = transcode.make_context("transcode", ["--duration", seconds], **main.context_settings)
     assert context.params["duration"] == float(seconds)
 
 

@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 import streamscope
-from streamscope.cli import summary
+from streamscope.cli import main
 from streamscope.errors import StreamscopeError
 from tests.formats.samples import GBENCH, STAGES, TABLE, read_text, values, warns
 
@@ -241,7 +241,7 @@ def test_what_needs_a_timeline_does_not_ask_for_a_column(tmp_path):
 def test_summary_reads_a_column_of_several_files(tmp_path):
     for name, ms in (("a.csv", 3), ("b.csv", 5)):
         (tmp_path / name).write_text(f"name,cpu_ms,gpu_ms\nfit,2,{ms}\n")
-    result = CliRunner().invoke(summary.command, ["--column", "gpu_ms", str(tmp_path)])
+    result = CliRunner().invoke(main, ["summary", "--column", "gpu_ms", str(tmp_path)])
     assert result.exit_code == 0
     assert "3.00 ms" in result.output
     assert "5.00 ms" in result.output
