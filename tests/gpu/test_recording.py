@@ -200,3 +200,11 @@ def test_power_and_temperature_are_plausible(build, tmp_path):
         values = trace.counters["value"][trace.counters["name"] == name]
         assert len(values) >= 3, trace.facts.warnings
         assert values.between(lowest, highest).all()
+
+
+@pytest.mark.skipif(not find_spec("optax"), reason="needs JAX and Optax")
+def test_jax_launches_its_graphs_of_cublas_kernels(tmp_path):
+    program = Path(__file__).parents[2] / "benchmarks/programs/jax_training.py"
+    trace = record(tmp_path, sys.executable, program, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+    assert trace.facts.complete, trace.facts.warnings
+    assert counts(trace.calls["name"])["cuGraphLaunch"] >= 110

@@ -72,6 +72,10 @@ def test_host_functions_and_decompression_are_work(scripted):
     assert stream_numbers(trace, work) == [5, 6, 8]
 
 
+def test_decompression_is_not_traced_in_a_program_that_asks_for_none(scripted):
+    assert len(scripted("decompression(call('cuGraphLaunch', 0, 6), 6, 300, 4096)").work) == 0
+
+
 def test_a_cupti_without_those_records_still_records(scripted):
     trace = scripted(*WORK, version=130001, refused_kind=54)
     assert (len(trace.calls), len(trace.work), trace.facts.complete) == (3, 0, True)

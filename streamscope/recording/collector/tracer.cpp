@@ -23,8 +23,7 @@ constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, C
 constexpr struct {
   uint32_t kind, since;
   bool is_resource;
-} kOptional[] = {{CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS, 0, false},
-                 {HostLaunchRecord::kKind, HostLaunchRecord::kSince, false},
+} kOptional[] = {{HostLaunchRecord::kKind, HostLaunchRecord::kSince, false},
                  {GraphHostNodeRecord::kKind, GraphHostNodeRecord::kSince, false},
                  {GreenContextRecord::kKind, GreenContextRecord::kSince, true}};
 constexpr uint32_t kRightGraphIdsSince = 130101;  // in a process's later sessions
@@ -166,7 +165,12 @@ bool Tracer::attach(bool late) {
   return true;
 }
 
+void Tracer::trace_decompression() {
+  if (!traces_decompression_.exchange(true)) cupti_.enable(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);
+}
+
 void Tracer::disable_kinds() {
+  if (traces_decompression_.exchange(false)) cupti_.disable(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);
   for (auto kind : kResources) cupti_.disable(kind);
   for (auto kind : kWork) cupti_.disable(kind);
   for (auto kind : optional_kinds_) cupti_.disable(kind);

@@ -37,6 +37,8 @@ class Tracer {
   // Does nothing before that, when there is no GPU work to lose.
   void flush(uint32_t flags);
   void announce_graph_launch(uint32_t correlation) { activity_.announce_graph_launch(correlation); }
+  // Not before the program needs it: with it, CUPTI 13.0 made the launch of a JAX program's graph fail.
+  void trace_decompression();
   void pause_calls() { calls_.stop_keeping(); }
   // Both take all records. The first is for the process's exit, and the second leaves CUPTI free for another client.
   void stop();
@@ -76,6 +78,7 @@ class Tracer {
   std::atomic<State> state_{State::Unused};
   std::atomic<bool> driver_is_up_{false}, flush_failed_{false}, range_waits_{false}, stopped_{false};
   std::atomic<bool> passed_over_{false};  // a thread launches on, but may not be the one to finalise
+  std::atomic<bool> traces_decompression_{false};
   std::atomic<pthread_t> ends_block_{};
   int64_t served_ = kNever;  // the opening of the window that we last attached for, until it has closed
   int64_t left_at_ = 0;
