@@ -181,7 +181,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=4)
     parser.add_argument("--sessions", type=int, nargs="+", default=[1, 4, 8, 16])
     parser.add_argument(
-        "--radii", type=int, nargs="+", default=[1, 100, 500, 4000], help="of the small kernels"
+        "--radii", type=int, nargs="+", default=[1, 100, 500, 1500, 4000], help="of the small kernels"
     )
     parser.add_argument("--programs", nargs="+", choices=list(UNTRACED_S), default=list(UNTRACED_S))
     parser.add_argument("--built", type=Path, help="a folder that holds the programs, compiled already")

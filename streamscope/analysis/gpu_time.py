@@ -15,6 +15,8 @@ from streamscope.trace.model import Trace
 from streamscope.trace.quick_pandas import frame, names_index
 from streamscope.trace.tables import NONE, Floats, Ints
 
+_THREADS_OF_A_FULL_SM = 512
+
 
 @dataclass(frozen=True, eq=False)
 class GpuTime:
@@ -113,7 +115,7 @@ def stream_names(trace: Trace, used: Ints) -> list[str]:
 def _sm_time(trace: Trace) -> Floats:
     """For each stream, its kernels' time weighted by the share of the SMs they held. NaN if unknown."""
     pool, kernels, occupancy = sm_pools(trace), computes(trace), Occupancy(trace)
-    demand, held = occupancy.demand(), np.zeros(len(pool))
+    demand, held = occupancy.demand(_THREADS_OF_A_FULL_SM), np.zeros(len(pool))
     for number in np.flatnonzero(np.bincount(pool)):
         rows = np.flatnonzero(kernels & (pool == number))
         spans = times(trace.work).at(rows)

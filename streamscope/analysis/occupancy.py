@@ -9,8 +9,6 @@ from streamscope.trace.model import Trace
 from streamscope.trace.tables import NONE, Floats, Ints
 
 _WARP = 32
-# This many threads keep an SM busy, though 2,048 fit on it: the median of benchmarks/sm_fill.cu on an H100.
-_THREADS_THAT_FILL_AN_SM = 570
 
 
 class Occupancy:
@@ -26,9 +24,9 @@ class Occupancy:
         # How many times the grid fills every slot for a resident block.
         self.waves = self.blocks_per_sm / _resident_blocks(trace, self._threads)
 
-    def demand(self) -> Floats:
+    def demand(self, threads_that_fill_an_sm: int) -> Floats:
         """The share of the SMs that its stream may use, from 0 to 1."""
-        width = np.minimum(self._threads / _THREADS_THAT_FILL_AN_SM, 1)
+        width = np.minimum(self._threads / threads_that_fill_an_sm, 1)
         return np.asarray(np.minimum(np.maximum(self.blocks_per_sm * width, self.waves), 1))
 
 

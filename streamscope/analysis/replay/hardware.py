@@ -20,6 +20,7 @@ _PCIE_4, _PCIE_5 = 32, 64  # bytes per nanosecond over 16 lanes
 _PAYLOAD_SHARE = 0.8  # of a link; the rest is packet headers
 _FIRST_WITH_PCIE_5 = 9  # compute capability
 _COPY_SET_UP_NS = 2_000
+_THREADS_OF_A_BUSY_SM = 570  # of 2,048 that fit on it: the median of benchmarks/sm_fill.cu on an H100
 
 
 class Estimate(Enum):
@@ -37,7 +38,8 @@ class Hardware:
         self._on_sms, self._occupancy = computes(trace), Occupancy(trace)
         self.unit = _units(trace).astype(np.int32)
         self._may_fill = self._on_sms & ~is_collective(trace)  # a collective is built to leave most SMs free
-        self.unknown_shapes = int(np.count_nonzero(self._may_fill & np.isnan(self._occupancy.demand())))
+        self._demand = self._occupancy.demand(_THREADS_OF_A_BUSY_SM)
+        self.unknown_shapes = int(np.count_nonzero(self._may_fill & np.isnan(self._demand)))
 
         by_start = np.argsort(self._times.start, kind="stable")
         order = by_start[stable_order(self.unit[by_start].astype(np.int64))]
@@ -82,8 +84,7 @@ class Hardware:
         elif estimate is Estimate.HIGH:  # each block takes an SM
             kernels = np.nan_to_num(self._occupancy.blocks_per_sm, nan=1)
         else:
-            demand = self._occupancy.demand()
-            kernels = np.where(np.isnan(demand), self._may_fill, demand)
+            kernels = np.where(np.isnan(self._demand), self._may_fill, self._demand)
         return np.where(self._on_sms, np.minimum(kernels, 1), self.unit != UNLIMITED)
 
 

@@ -149,10 +149,10 @@ def test_a_real_program_gains_what_is_predicted_or_more_where_the_match_is_uncle
 
 
 def test_kernels_that_fit_side_by_side_but_may_keep_the_gpu_busy_get_a_remark_without_a_finding():
-    program = loop(lambda program: program.chains(blocks=FILLS_THE_GPU // 2))
+    program = loop(lambda program: program.chains(blocks=FILLS_THE_GPU * 9 // 16))
     found = explained(program.made.recording(), program.listed())
     assert not shares(found)
-    assert any("streams may gain up to 50%" in text for text in found.remarks), found.remarks
+    assert any("streams may gain up to 43%" in text for text in found.remarks), found.remarks
 
 
 def test_one_name_for_all_is_told_apart_by_place_as_far_as_check_ran():

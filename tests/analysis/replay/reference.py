@@ -85,5 +85,5 @@ def as_trace(steps):
         build.call(step.api, start * TICK, end * TICK, stream=step.stream, device=0, refers_to=step.record)
         if step.api == "cudaLaunchKernel":
             span = begun[number] * TICK, done[number] * TICK
-            build.work("kernel", *span, step.stream, call=number, grid_x=step.blocks, block_x=512)
+            build.work("kernel", *span, step.stream, call=number, grid_x=step.blocks, block_x=570)
     return build.build()

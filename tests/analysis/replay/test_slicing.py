@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from msgspec import structs
 
 import streamscope
 from streamscope.analysis.sharing.figures import sharing_of
 from streamscope.errors import StreamscopeError
+from streamscope.trace.facts import TracerCost
 from streamscope.trace.model import Recording
 from tests.analysis.test_sharing import random_programs, take_turns, traced
 from tests.builders import TraceBuilder
@@ -118,3 +122,11 @@ def test_any_shared_gpu_is_replayed_with_one_process_at_a_time(seed):
     together = streamscope.whatif(recording, one_context=True)
     assert together.low_ns <= together.predicted_ns <= together.high_ns
     streamscope.explain(recording)
+
+
+def test_launches_that_were_slow_after_a_wait_take_the_machines_usual_time_in_one_context():
+    (run,) = sessions(64, host=US, steps=12).runs
+    cost = TracerCost(**dict.fromkeys(TracerCost.__struct_fields__, 0) | {"launch_lasted_ns": LAUNCH // 2})
+    recording = Recording((replace(run, facts=structs.replace(run.facts, tracer_cost=cost)),), "measured")
+    found = streamscope.whatif(recording, one_context=True, scale={"step": 0})
+    assert found.predicted_ns == pytest.approx(64 * 12 * 0.45 * LAUNCH / 2, rel=0.15)

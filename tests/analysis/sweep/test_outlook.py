@@ -27,6 +27,7 @@ def curves(name):
         ("sync-processes", "aq=1", "one_context", "sync-threads"),
         ("sync-processes", "aq=1", "without_sync", "nosync-processes"),
         ("kernels-processes", "radius=1", "one_context", "kernels-threads"),
+        ("kernels-processes", "radius=100", "one_context", "kernels-threads"),
     ],
 )
 def test_the_processes_trace_predicts_the_changed_program(old, curve, change, new):
