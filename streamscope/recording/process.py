@@ -12,6 +12,7 @@ from typing import IO, Any, Self
 import psutil
 
 from streamscope.errors import StreamscopeError
+from streamscope.recording.standard_input import StandardInput
 
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
 _ENDING = (*_FROM_KEYBOARD, "SIGTERM", "SIGHUP")
@@ -26,6 +27,7 @@ class Launcher:
         self.interrupted_by: int | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._handlers: dict[int, Any] = {}
+        self._input: StandardInput | None = None
 
     def __enter__(self) -> Self:
         for number in (getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)):
@@ -42,6 +44,10 @@ class Launcher:
         self, command: Sequence[str], variables: Mapping[str, str], stdout: IO[bytes] | int | None
     ) -> None:
         self._child = None
+        if self._input:
+            self._input.rewind()
+        else:
+            self._input = StandardInput()
         try:
             self._child = subprocess.Popen(
                 command, env={**os.environ, **variables}, stdout=stdout, close_fds=False

@@ -11,6 +11,29 @@ from tests.conftest import why_no_gpu
 FLUSHED = "cuda.launch(1, 5); cuda.await_flush()"
 
 
+ECHO = "cuda.launch(1, 5); print(sys.stdin.read())"
+
+
+def test_each_run_reads_a_file_on_stdin_from_where_the_first_began(script, tmp_path):
+    (tmp_path / "input").write_text("skipped events")
+    with (tmp_path / "input").open("rb", buffering=0) as given:
+        given.seek(8)
+        done = run("record", "--repeat", 2, "--warmup", 1, *script(ECHO), stdin=given, cwd=tmp_path)
+    assert done.stdout.split() == ["events"] * 3
+
+
+def test_a_pipe_that_a_run_has_used_up_ends_the_series(script, tmp_path):
+    done = run("record", "--repeat", 2, *script(ECHO), input="events", cwd=tmp_path, status=2)
+    assert done.stdout.split() == ["events"]
+    assert "an earlier run has used it up" in done.stderr
+
+
+@pytest.mark.parametrize(("body", "given"), [(ECHO, ""), ("cuda.launch(1, 5)", "unread")])
+def test_a_pipe_that_is_the_same_for_every_run_is_no_obstacle(script, tmp_path, body, given):
+    run("record", "-o", "trace.json", "--repeat", 2, *script(body), input=given, cwd=tmp_path)
+    assert len(streamscope.load(tmp_path / "trace.json").runs) == 2
+
+
 def test_input_output_and_status_pass_through(script, tmp_path):
     command = script("cuda.launch(1, 5); print(input().upper()); print('oh', file=sys.stderr); sys.exit(7)")
     done = run("record", "-o", tmp_path / "t.json", "--", *command, input="hello\n", status=7)
