@@ -190,6 +190,22 @@ def test_tuning_before_the_loop(seed, evidence):
     program.check()
 
 
+@pytest.mark.parametrize("evaluates", [False, True])
+def test_xlas_tuning_is_no_loop_however_long_it_takes(evaluates):
+    def tune(variants):
+        for variant in range(variants):
+            program.run([f"gemm{variant // 8}"] * 2, us=300)
+            program.run(["stream_executor::gpu::RedzoneAllocatorKernelImpl(unsigned char*)"] * 2)
+            program.read()
+
+    program = Program()
+    tune(40)
+    model = program.model()
+    program.loop(60, lambda _: program.run(model))
+    tune(2 * evaluates)
+    program.check()
+
+
 def test_no_name_comes_once_in_a_turn():
     program = Program()
     program.loop(9, lambda _: program.run("aabbab"))
