@@ -47,4 +47,5 @@ class Request:
         if self.at:
             allowed = np.any([some_calls_at(model.trace, "--at", site, allowed) for site in self.at], axis=0)
         run = Matching(model, allowed, np.zeros_like(allowed) if unblocked is None else unblocked)
-        return tuple(change.resolve(run) for change in self.changes), run.warnings
+        resolved = [change.resolve(run) for change in self.changes]
+        return tuple(sorted(resolved, key=lambda change: change.applies_last)), run.warnings

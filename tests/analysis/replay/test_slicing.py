@@ -130,3 +130,10 @@ def test_launches_that_were_slow_after_a_wait_take_the_machines_usual_time_in_on
     recording = Recording((replace(run, facts=structs.replace(run.facts, tracer_cost=cost)),), "measured")
     found = streamscope.whatif(recording, one_context=True, scale={"step": 0})
     assert found.predicted_ns == pytest.approx(64 * 12 * 0.45 * LAUNCH / 2, rel=0.15)
+
+
+def test_launches_that_are_gone_take_no_turn_at_the_lock():
+    recording = sessions(64, host=US, steps=12)
+    kept = streamscope.whatif(recording, one_context=True, scale={"step": 0})
+    gone = streamscope.whatif(recording, one_context=True, remove="cudaLaunchKernel")
+    assert gone.predicted_ns < kept.predicted_ns / 4

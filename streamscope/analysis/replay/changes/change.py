@@ -36,6 +36,7 @@ class Change(ABC):
     """As asked for, a change has the `names` given to its flag. Resolved in a run, it has `calls` too."""
 
     flag: ClassVar[str]
+    applies_last: ClassVar[bool] = False
     names: tuple[str, ...] = ()
     calls: Ints = field(default_factory=NO_ROWS.copy)
 
