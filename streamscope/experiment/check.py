@@ -52,8 +52,7 @@ def run_check(
         reason = why_nothing_was_seen(seen) or Notice("it never started CUDA", "check that it uses the GPU")
         raise StreamscopeError(reason).at(f"{command[0]}: nothing was checked")
     symboliser = Symboliser()
-    # A process can die before it has told that it started CUDA.
-    spools = [spool for spool in seen.spools if spool in started or spool.was_cut_short]
+    spools = [s for s in seen.spools if s in started or ("cuda" in s.marks and s.was_cut_short)]
     logs = [buffer_log(spool, symboliser, hide) for spool in spools]
     return judge(logs, suppressions, seen.exit_status or 0, warnings)
 

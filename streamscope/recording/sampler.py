@@ -85,7 +85,7 @@ class Sampler:
 
     def _sample_until_stopped(self) -> None:
         with suppress(OSError):  # by this name the collector knows that it launches nothing
-            Path("/proc/thread-self/comm").write_bytes(b"streamscope")
+            Path("/proc/thread-self/comm").write_bytes(b"[streamscope]")
         while not self._stopping.is_set():
             for gpu in self._gpus:
                 readings = gpu.read()

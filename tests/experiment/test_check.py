@@ -238,7 +238,7 @@ extern "C" __attribute__((aligned(4096))) long other() { return 1; }
     ("level", "counter"), [("-O0", "__rdtsc()"), ("-O2", "__rdtsc()"), ("-O2", "__rdtscp(&core)")]
 )
 def test_the_cycle_counter_of_any_library_counts_for_the_sync_before_its_use(check, tmp_path, level, counter):
-    stopwatch = library(tmp_path, "libstopwatch.so", level, code=STOPWATCH % counter)
+    stopwatch = library(tmp_path, "libtorch_stopwatch.so", level, code=STOPWATCH % counter)
     result = check(f"""
 import ctypes; stopwatch = ctypes.CDLL('{stopwatch}'); stopwatch.now()
 launch(20); sync(); stopwatch.other()
@@ -247,7 +247,7 @@ launch(20); sync(); stopwatch.other()
 launch(20); sync(); stopwatch.now()
 launch(20); sync()
 """)
-    found = {sync["site"]: (sync["verdict"], "libstopwatch.so" in sync["reason"]) for sync in result["syncs"]}
+    found = {sync["site"]: (sync["verdict"], "stopwatch.so" in sync["reason"]) for sync in result["syncs"]}
     assert [found[f"app.py:{line}"] for line in range(3, 7)] == [("removable", False), ("unknown", True)] * 2
 
 
@@ -532,3 +532,38 @@ def test_an_early_read_of_a_small_destination_is_found_or_said_to_be_unknown(che
     if any("watchpoint" in warning for warning in result["warnings"]):
         pytest.skip("this system allows no watchpoints")
     assert hazards(result) == {("target_read_early", "warning", "app.py:4", "app.py:5", 1)}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="rdtsc is an instruction of x86")
+def test_a_stopwatch_that_is_unloaded_may_have_been_read(check, tmp_path):
+    stopwatch = library(tmp_path, "libstopwatch.so", code=STOPWATCH % "__rdtsc()")
+    before = f"import _ctypes; stopwatch = ctypes.CDLL('{stopwatch}')"
+    assert (
+        judged(check, before, "stopwatch.now(); _ctypes.dlclose(stopwatch._handle)")["verdict"] == "unknown"
+    )
+
+
+@pytest.mark.parametrize("then", ["os.chdir('/')", "os.unlink('libkernels.so')"])
+def test_a_library_whose_file_is_gone_may_have_managed_variables(check, tmp_path, then):
+    library(tmp_path, "libkernels.so", code='__attribute__((section("__nv_managed_data__"))) int count = 1;')
+    assert judged(check, f"ctypes.CDLL('./libkernels.so'); {then}", "")["verdict"] == "unknown"
+
+
+def test_a_forked_worker_with_ranges_and_no_cuda_leaves_the_check_complete(check):
+    result = check("""
+import streamscope; launch(20); sync()
+if not os.fork(): streamscope.stage("load").__enter__(); os._exit(0)
+os.wait()""")
+    assert (result["complete"], result["processes"]) == (True, 1)
+
+
+def test_a_handler_that_blocks_every_signal_may_touch_a_guarded_page(check, tmp_path):
+    code = """#include <signal.h>
+static volatile char* flag;
+extern "C" void signal_to_set(char* given) {
+  struct sigaction action = {};
+  flag = given, action.sa_handler = [](int) { *flag = 1; };
+  sigfillset(&action.sa_mask), sigaction(SIGUSR1, &action, nullptr), raise(SIGUSR1);
+}"""
+    sets = f"ctypes.CDLL('{library(tmp_path, 'libhandler.so', code=code)}').signal_to_set(ctypes.c_void_p(b))"
+    assert check(f"a, b = pinned(64), pinned(64); download(a, 64); {sets}; sync()")["hazards"] == []

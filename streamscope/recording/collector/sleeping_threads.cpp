@@ -27,7 +27,7 @@ std::string told_of(const std::string& thread, const char* what) {
 // The driver names one of its threads "cuda" and eleven hexadecimal digits.
 bool is_the_programs(const std::string& name) {
   bool numbered = name.rfind("cuda", 0) == 0 && strspn(name.c_str() + 4, "0123456789abcdef") == 11;
-  return !numbered && name != "cuda-EvtHandlr\n" && name.rfind(kOwnThreadName, 0) != 0;
+  return !numbered && name != "cuda-EvtHandlr\n" && name != std::string(kOwnThreadName) + "\n";
 }
 
 bool awaits_another_thread(const std::string& thread) {

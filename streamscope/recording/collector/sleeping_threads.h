@@ -4,7 +4,7 @@
 
 namespace streamscope {
 
-constexpr char kOwnThreadName[] = "streamscope";
+constexpr char kOwnThreadName[] = "[streamscope]";
 
 // Whether each of the program's other threads sleeps until one of them wakes it. None can then launch, for as long
 // as the caller wakes none. The driver's threads and ours do not count. False where the system does not tell.

@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "sleeping_threads.h"
 #include "support.h"
 
 namespace streamscope {
@@ -50,7 +51,7 @@ bool StackSampler::prepare() {
 }
 
 void StackSampler::run() {
-  prctl(PR_SET_NAME, "streamscope-py");
+  prctl(PR_SET_NAME, kOwnThreadName);
   std::minstd_rand random;
   std::uniform_real_distribution jitter(0.75, 1.25);  // or samples could keep step with the program's loop
   double share = allowed_share(), cost_ns = kShortestPauseNs * share;

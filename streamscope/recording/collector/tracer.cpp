@@ -166,7 +166,9 @@ bool Tracer::attach(bool late) {
 }
 
 void Tracer::trace_decompression() {
-  if (!traces_decompression_.exchange(true)) cupti_.enable(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);
+  if (traces_decompression_) return;
+  cupti_.enable(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);  // another thread may do so too, which does no harm
+  traces_decompression_ = true;
 }
 
 void Tracer::disable_kinds() {

@@ -15,7 +15,9 @@ from streamscope.recording.spool.records import LAYOUTS, Spool
 
 MAGIC = b"SSPOOL01"
 _ANY_MAGIC = re.compile(rb"SSPOOL[0-9]{2}")
-_FILE_NAME = re.compile(r"([0-9]{1,9}-\w+\.spool)(?:\.(opened|closed|errno-[0-9]{1,3}|part-[0-9]{1,18}))?")
+_FILE_NAME = re.compile(
+    r"([0-9]{1,9}-\w+\.spool)(?:\.(cuda|idle|opened|closed|errno-[0-9]{1,3}|part-[0-9]{1,18}))?"
+)
 _HEADER = struct.Struct("<II")
 _TEXT_CHUNK = 0
 
@@ -53,8 +55,9 @@ def _read_spool(path: Path, marks: set[str]) -> Spool:
     if _ANY_MAGIC.match(data) and data[: len(MAGIC)] > MAGIC:
         raise StreamscopeError(f"{path}: was spooled by a newer streamscope", "upgrade streamscope")
     spool = parse_spool(int(path.name.split("-")[0]), data, *parts)
-    idle = path.with_name(f"{path.name}.idle").exists()
-    return replace(spool, write_error=min(errors, default=None), parts=times, path=path, idle=idle)
+    return replace(
+        spool, write_error=min(errors, default=None), parts=times, path=path, marks=frozenset(marks)
+    )
 
 
 def parse_spool(pid: int, data: bytes, *parts: bytes) -> Spool:

@@ -102,11 +102,12 @@ class Spool:
     write_error: str | None  # why the process stopped spooling
     parts: tuple[int, ...] = ()  # the time of each, in order, in a recording of bursts
     path: Path | None = None
-    idle: bool = False  # the process has had neither a context nor a range
+    marks: frozenset[str] = frozenset()
 
     @property
     def was_cut_short(self) -> bool:
-        return not self.idle and not self.noted(Note.END)
+        """An idle process has had neither a context nor a range, so its death loses nothing."""
+        return "idle" not in self.marks and not self.noted(Note.END)
 
     def noted(self, kind: Note) -> list[tuple[int, str]]:
         notes = self.notes[self.notes["kind"] == kind]

@@ -58,7 +58,7 @@ void Checker::count_unseen_uses() {
     update_all([&](Ordering&, Watches&, Reliances& reliances) {
       if (!uses.has_managed_variables.empty()) {
         reliances.lose_sight(uses.has_managed_variables +
-                             " has __managed__ variables, whose use by the host cannot be seen");
+                             " has __managed__ variables, whose use by the host cannot be seen, or its file is gone");
       }
       if (!uses.reads_cycles.empty()) {
         reliances.rely_on_all(

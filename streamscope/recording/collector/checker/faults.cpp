@@ -49,12 +49,16 @@ struct sigaction* programs_action(int number) {
 }
 
 // The system kills a thread that faults while it blocks the signal.
+sigset_t without_ours(sigset_t signals) {
+  sigdelset(&signals, SIGSEGV);
+  sigdelset(&signals, SIGTRAP);
+  return signals;
+}
+
 template <class Change>
 int keeping_ours_open(Change* change, int how, const sigset_t* signals, sigset_t* before) {
   if (!signals || how == SIG_UNBLOCK) return change(how, signals, before);
-  sigset_t fewer = *signals;
-  sigdelset(&fewer, SIGSEGV);
-  sigdelset(&fewer, SIGTRAP);
+  sigset_t fewer = without_ours(*signals);
   return change(how, &fewer, before);
 }
 
@@ -164,7 +168,11 @@ std::optional<size_t> hash_if_mapped(const Region& region) {
 // A handler that the program installs later goes behind ours.
 STREAMSCOPE_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* before) noexcept {
   struct sigaction* theirs = streamscope::programs_action(number);
-  if (!theirs) return streamscope::real_sigaction(number, action, before);
+  if (!theirs) {
+    struct sigaction open = {};
+    if (action) open = *action, open.sa_mask = streamscope::without_ours(action->sa_mask);
+    return streamscope::real_sigaction(number, action ? &open : nullptr, before);
+  }
   struct sigaction previous = *theirs;
   if (action) *theirs = *action;
   if (before) *before = previous;

@@ -112,6 +112,7 @@ void attach(Session& session) {
   if (!driver || !DriverCall::load(driver)) {
     return session.spool.note(NoteKind::CuptiFailure, -1, "the driver lacks a function that check needs");
   }
+  session.spool.mark("cuda");  // the process may die before its notes are flushed
   session.spool.begin_idleness();
   const char* path = getenv("STREAMSCOPE_NO_FOOTPRINTS") ? nullptr : getenv("STREAMSCOPE_SANITIZER_PATH");
   if (path && attach_sanitizer(session, driver, path)) return;

@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "clock_reads.h"
 #include "elf_file.h"
@@ -23,14 +25,19 @@ namespace {
 constexpr uint64_t kPresent = uint64_t{1} << 63, kSwapped = uint64_t{1} << 62, kOfAFile = uint64_t{1} << 61;
 
 struct Module {
-  bool has_managed_variables = false;
+  std::string file;
+  bool has_managed_variables = false, is_loaded = true;
   std::set<uintptr_t> counter_pages;  // from the module's base
 };
 
 // These count cycles only for their own statistics, or to tell when an idle thread should sleep.
 bool keeps_cycles_to_itself(std::string_view file) {
-  for (std::string_view prefix : {"ld-", "linux-vdso", "libstreamscope_", "libc10", "libtorch", "libomp", "libiomp",
-                                  "libopenblas", "libscipy_openblas"}) {
+  // A name ends where its version or its build's hash begins.
+  for (std::string_view name : {"ld", "linux", "libc10", "libc10_cuda", "libtorch", "libtorch_cpu", "libtorch_cuda",
+                                "libtorch_cuda_linalg", "libtorch_nvshmem", "libtorch_python", "libomp", "libiomp5"}) {
+    if (file.substr(0, file.find_first_of(".-")) == name) return true;
+  }
+  for (std::string_view prefix : {"libstreamscope_", "libopenblas", "libscipy_openblas"}) {
     if (file.substr(0, prefix.size()) == prefix) return true;
   }
   return is_nvidias(file);
@@ -65,14 +72,14 @@ std::set<uintptr_t> counter_pages(const dl_phdr_info& module) {
   return pages;
 }
 
-// No call is sure to allocate them, but nvcc gives them a section.
+// No call is sure to allocate them, but nvcc gives them a section. A file that is gone may have had one.
 bool has_managed_variables(const char* path) {
   int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
+  if (file < 0) return strchr(path, '/');  // the kernel's own module has no path
   size_t bytes = lseek(file, 0, SEEK_END);
   void* image = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file, 0);
   close(file);
-  if (image == MAP_FAILED) return false;
+  if (image == MAP_FAILED) return true;
   ElfFile elf({static_cast<const char*>(image), bytes});
   bool found = std::any_of(elf.sections.begin(), elf.sections.end(),
                            [&](const Elf64_Shdr& section) { return elf.name(section) == "__nv_managed_data__"; });
@@ -93,6 +100,11 @@ bool has_run(int pagemap, uintptr_t page) {
   return entry & (kPresent | kSwapped);
 }
 
+auto& modules() {
+  static auto& known = *new std::map<std::pair<uintptr_t, size_t>, Module>;
+  return known;
+}
+
 class Look {
  public:
   ~Look() {
@@ -102,15 +114,28 @@ class Look {
   void at(const dl_phdr_info& loaded) {
     std::string_view path = *loaded.dlpi_name ? loaded.dlpi_name : program_invocation_name;
     std::string_view file = path.substr(path.rfind('/') + 1);
-    static auto& modules = *new std::map<std::pair<uintptr_t, size_t>, Module>;
-    auto [entry, is_new] = modules.try_emplace({loaded.dlpi_addr, std::hash<std::string_view>{}(loaded.dlpi_name)});
+    auto [entry, is_new] = modules().try_emplace({loaded.dlpi_addr, std::hash<std::string_view>{}(loaded.dlpi_name)});
     Module& module = entry->second;
-    if (is_new) module.has_managed_variables = has_managed_variables(*loaded.dlpi_name ? path.data() : "/proc/self/exe");
-    if (is_new && !keeps_cycles_to_itself(file)) module.counter_pages = counter_pages(loaded);
+    module.is_loaded = true;
+    if (is_new) {
+      bool is_library = *loaded.dlpi_name;
+      module.file = file;
+      module.has_managed_variables = has_managed_variables(is_library ? path.data() : "/proc/self/exe");
+      if (!is_library || !keeps_cycles_to_itself(file)) module.counter_pages = counter_pages(loaded);
+    }
     if (module.has_managed_variables) uses.has_managed_variables = file;
     for (uintptr_t page : module.counter_pages) {
       if (pagemap_ < 0) pagemap_ = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
       if (has_run(pagemap_, loaded.dlpi_addr + page)) uses.reads_cycles = file;
+    }
+  }
+
+  // One that was unloaded since the last look may have read the counter first.
+  void at_the_rest() {
+    for (auto entry = modules().begin(); entry != modules().end();) {
+      Module& module = entry->second;
+      if (!module.is_loaded && !module.counter_pages.empty()) uses.reads_cycles = module.file;
+      entry = std::exchange(module.is_loaded, false) ? std::next(entry) : modules().erase(entry);
     }
   }
 
@@ -128,6 +153,7 @@ void look_at_loaded_code(const std::function<void(const SilentUses&)>& count) {
   std::lock_guard lock(mutex);
   Look look;
   each_module([](dl_phdr_info* module, size_t, void* own) { return static_cast<Look*>(own)->at(*module), 0; }, &look);
+  look.at_the_rest();
   if (!look.uses.has_managed_variables.empty() || !look.uses.reads_cycles.empty()) count(look.uses);
 }
 
