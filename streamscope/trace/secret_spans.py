@@ -17,7 +17,8 @@ _CREDENTIAL = re.compile(
     r"(api|access|auth|private|stream|licen[cs]e|(en|de)cryption|signing|master|account|subscription|app"
     r"|client|session|refresh|secret) ?(key|token)s?\b|^key$"
     r"|(token|pwd|credentials?|authorization|cookies?|playpath|streamid)$"
-    r"|(pass|pw)$|\b(auth|creds|sig|signature|jwt|bearer|pat|sessionid)$"
+    r"|(pass|pw)$|\b(auth|creds|sig|signature|jwt|bearer|pat|sessionid|hmac|hdnts|hdnea|loginpas|auth sign)$"
+    r"|^key (wandb|hf|openai|api)$|^srtp (in|out) params$"
 )
 _PERHAPS_CREDENTIAL = re.compile(r"\btoken\b|keys?$")
 # Outside a flag or a URL's query, these mostly mean something else, as in "pass: backward" or "Key=I32".
@@ -93,7 +94,7 @@ _SHAPES = tuple(
         re.compile,
         (
             r"(?<![\w-])((?:hf_|gh[pousr]_|npm_|gsk_)[A-Za-z\d]{16,}+|(?:AKIA|ASIA)[A-Z\d]{16}\b"
-            r"|(?:github_pat_|glpat-|xox[a-z]-|nvapi-|AIza|pypi-Ag|dckr_pat_|[sr]k_(?:live|test)_|ya29\.)[\w-]{10,}+"
+            r"|(?:github_pat_|wandb_v1_|glpat-|xox[a-z]-|nvapi-|AIza|pypi-Ag|dckr_pat_|[sr]k_(?:live|test)_|ya29\.)[\w-]{10,}+"
             r"|sk-(?=[\w-]{0,40}[A-Z\d])[\w-]{20,}+|live_\d{4,12}_[A-Za-z\d]{12,}+"
             r"|eyJ[\w-]{8,}+\.[\w-]++\.[\w-]*+)",
             r"[Bb]earer ([\w.~+/=-]{8,}+)",
@@ -108,10 +109,33 @@ _SHAPES = tuple(
                 for letter, programs in _PASSWORD_FLAGS.items()
             ),
             # Commands that take the secret itself as an argument
-            r"(?:(?:wandb|vault|swanlab)[ \0]login|ngrok[ \0](?:config[ \0]add-)?authtoken"
+            r"(?:(?:wandb|vault|swanlab|yolo)[ \0]login|ngrok[ \0](?:config[ \0]add-)?authtoken"
             r"|[ \0]set[ \0][\w./:-]{0,80}(?i:password|secret|token|(?:api|access)[_-]?key))"
             rf"(?:[ \0]--(?:host[ \0=][^\s\0]{{1,200}}+|[a-z-]{{1,20}}+)){{0,4}}+"
             rf"[ \0](?![&|;<>$]){_ARGUMENT}",
+            # A setting whose name and value are two words, as yacs and papermill take them
+            *(
+                rf"{gap}(?:-p{gap}|\w{{1,40}}+\.)[\w.]{{0,60}}"
+                rf"(?i:password|secret|api_?key|(?:hf|access|auth)_?token){gap}{value}"
+                for gap, value in ((r"\0", r"([^\0-][^\0]*+)"), (" ", rf"(?![=:$]){_ARGUMENT}"))
+            ),
+            r"""(?:setdefault|putenv)\(\\?["']\w{0,60}(?:KEY|TOKEN|SECRET|PASSWORD)\\?["'], ?\\?["']"""
+            r"""([^"'\\\0\n]++)""",
+            # A server may take several keys after one flag.
+            *(
+                rf"--api-keys?(?:[ \0]\w[\w-]{{0,200}}+){{{before}}}[ \0]"
+                r"((?=[a-zA-Z_-]{0,40}\d)\w[\w-]{11,}+)(?![/.])"
+                for before in range(1, 5)
+            ),
+            r"""\b(?:echo|printf) (?:-n |["']?%s["']? )?["']?([^\s\0"'$|][^\s\0"'|]{0,400}+)["']? ?\|"""
+            r"[^\n;&|]{0,120}?--(?:password-stdin|with-token)",
+            # curl's cookies, and the password of its certificate
+            r"""\bcurl(?=[ \0])[^\n;&|]{0,200}?[ \0]-b[ \0]?["'\\]{0,9}+"""
+            r"""[\w.-]{1,80}+=((?:[^\s\0"']|(?<=;) )++)""",
+            rf"[ \0](?:-E|--cert)[ \0=][\w./~-]{{1,200}}\.(?:pem|p12|pfx|crt):{_ARGUMENT}",
+            r"api\.telegram\.org/bot\d{1,20}:([\w-]++)",
+            # SRT's stream id is a list, in which any item may be the key.
+            r"""[?&]streamid=((?:#|%23)(?:!|%21)[^\s\0&"'\\]++)""",
             # The stream key of an HLS or DASH upload
             rf"(?:upload|ingest)\w{{0,20}}+\?(?:[^{_URL_END}?]{{0,200}}?&)?cid=([^{_URL_END}&,;]++)",
             # How ffmpeg logs a stream key apart from its URL

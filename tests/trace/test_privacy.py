@@ -42,6 +42,18 @@ COMMANDS = [
     "ffmpeg -rtmp_playpath @@ rtmp://h.invalid/live",
     "ffmpeg -i rtsp://admin:@@@h.invalid/@@",
     "ffmpeg 'srt://h.invalid:9000?streamid=#!::r=@@,m=publish&passphrase=@@'",
+    "ffmpeg 'srt://h.invalid:9000?streamid=#!::u=bob,r=@@,s=@@,m=publish'",
+    "app --opts WANDB.API_KEY @@ SOLVER.LR 0.1",
+    "papermill in.ipynb out.ipynb -p password @@",
+    "vllm serve --api-key first @@@@ @@@@ --port 80",
+    "curl -s -b 'theme=dark; session=@@' https://h.invalid/",
+    "curl -E cert.pem:@@ https://h.invalid/",
+    "curl https://api.telegram.org/bot123456:@@/sendMessage",
+    "sh -c 'echo @@ | docker login -u bob --password-stdin'",
+    """python -c 'os.environ.setdefault("WANDB_API_KEY", "@@")'""",
+    "app wandb_v1_@@ --key_wandb @@",
+    "yolo login @@",
+    "ffmpeg -srtp_out_params @@ -i 'https://h.invalid/a.m3u8?hdnts=exp=1~hmac=@@&wmsAuthSign=@@'",
     "app hf_@@@@ ghp_@@@@ sk-@@@@ eyJ@@.@@.@@",
 ]
 
