@@ -245,3 +245,24 @@ def test_summary_reads_a_column_of_several_files(tmp_path):
     assert result.exit_code == 0
     assert "3.00 ms" in result.output
     assert "5.00 ms" in result.output
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("model,seq_len,time_ms\nbert,128,2\nbert,4096,200", ["bert/128", "bert/4096"]),
+        ("model,M,K,time_ms\nmm,64,16,2\nmm,64,512,200", ["mm/16", "mm/512"]),
+        ("model,time_ms,mode\nbert,2,inference\nbert,200,training", ["bert/inference", "bert/training"]),
+        ("model,seq_len,time_ms\nbert,128,2\ngpt,4096,200", ["bert", "gpt"]),
+        ("chunk,stage,time_ms\n0,fit,2\n1,fit,200", ["fit"]),
+        ("step,stage,time_ms\n100,fit,2\n200,fit,200", ["fit"]),
+        ("stage,time_ms,tracks\nfit,2,100\nfit,200,900", ["fit"]),
+    ],
+)
+def test_a_column_that_tells_rows_of_one_name_apart_joins_the_name(text, names):
+    assert [metric.name for metric in read_text(text + "\n").metrics] == ["total", *names]
+
+
+def test_the_time_of_a_row_that_failed_is_missing():
+    found = read_text("name,time_ms,status\nfit,1,FAILED\ncopy,2,ok\n")
+    assert [str(metric.samples[0]) for metric in found.metrics] == ["nan", "nan", "2000000.0"]

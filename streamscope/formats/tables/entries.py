@@ -185,6 +185,8 @@ def _entry(
 ) -> Entry:
     cell, found, title = row.cells[column], row.quantities[column], columns.titles[column]
     value = to_float(found.number, mark) if found else math.nan if is_missing(cell) else None
+    if columns.has_failed(row):
+        value = math.nan
     if value is None:
         cause = f"{quoted(cell)} on line {row.number} is not a number"
         raise content.refusal(cause, "correct it, or write - for a missing value")
