@@ -81,7 +81,7 @@ def judge(
     return Safety(
         hazards=tuple(hazards),
         suppressed=suppressed,
-        syncs=tuple(judge_syncs(logs)),
+        syncs=tuple(judge_syncs(logs, gaps[0] if gaps else None)),
         processes=len(logs),
         exit_status=exit_status,
         complete=not gaps,

@@ -567,3 +567,8 @@ extern "C" void signal_to_set(char* given) {
 }"""
     sets = f"ctypes.CDLL('{library(tmp_path, 'libhandler.so', code=code)}').signal_to_set(ctypes.c_void_p(b))"
     assert check(f"a, b = pinned(64), pinned(64); download(a, 64); {sets}; sync()")["hazards"] == []
+
+
+def test_a_command_that_fails_clears_no_sync(check):
+    result = check("launch(20); sync()\nlaunch(20); sync()\nraise SystemExit(3)", status=3)
+    assert "removable" not in verdicts(result).values()

@@ -46,7 +46,7 @@ class _Need(NamedTuple):
         return isinstance(self.cause, CopyGroup) and self.cause.fate != "unknown"
 
 
-def judge_syncs(logs: Sequence[BufferLog]) -> list[SyncSite]:
+def judge_syncs(logs: Sequence[BufferLog], gap: str | None = None) -> list[SyncSite]:
     frames = [frame for log in logs for frame in log.frames]
     # One frame stands for a place, so that a library has one label wherever it was loaded from.
     labels = {
@@ -58,7 +58,7 @@ def judge_syncs(logs: Sequence[BufferLog]) -> list[SyncSite]:
 
     calls, counts = dict[_Sync, SyncCall](), Counter[_Sync]()
     # Any sync may have run in the part of a process that was not seen.
-    gap = next((gap for log in logs for gap in log.gaps), None)
+    gap = next((gap for log in logs for gap in log.gaps), gap)
     needs = list[_Need]()
     for log in logs:
         for sync, count in log.syncs.items():

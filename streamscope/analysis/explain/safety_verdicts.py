@@ -68,6 +68,8 @@ def with_verdicts(
     ):
         api, _, label, _ = everywhere[key]
         verdict, reason = verdicts[key]
+        if verdict == "removable" and (safety.exit_status or not safety.complete):
+            verdict, reason = "unknown", "the checked program was not seen to its end"
         site_gain = gain_ns([key]) if rank < most else None
         judged[key] = JudgedSync(label, api, len(calls[key]), verdict, reason, site_gain)
     removable = [key for key, sync in judged.items() if sync.verdict == "removable"]
