@@ -1,11 +1,12 @@
 """The ranks of a job as a table, and its straggler as sentences. Every view uses these."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from streamscope.analysis.job.lateness import Excess
-from streamscope.analysis.job.ranks import Straggler, why_straggler_is_unknown
+from streamscope.analysis.job.ranks import Straggler, job_size, why_straggler_is_unknown
+from streamscope.analysis.job.rows import RankRow
 from streamscope.report.names import shorten
 from streamscope.report.numbers import format_duration, format_percent
 from streamscope.report.summary_tables import Json
@@ -51,16 +52,21 @@ def rank_table(result: Json) -> Table | None:
 
 def rank_verdict(result: Json) -> list[str]:
     if result["straggler"]:
-        return list(straggler_sentences(msgspec.convert(result["straggler"], Straggler)))
+        rows = msgspec.convert(result["ranks"], list[RankRow])
+        return list(straggler_sentences(msgspec.convert(result["straggler"], Straggler), rows))
     if len(result["ranks"]) > 1 and why_straggler_is_unknown(result["ranks"]):
         return ["The straggler is unknown."]
     return ["No rank stands out as the straggler."] if result["spread"] else []
 
 
-def straggler_sentences(straggler: Straggler, steps: int | None = None) -> Iterator[str]:
+def straggler_sentences(
+    straggler: Straggler, ranks: Sequence[RankRow], steps: int | None = None
+) -> Iterator[str]:
     """The first only names it. With `steps`, times are those of one step."""
     each, count = " a step" if steps else "", steps or 1
-    yield f"Straggler: rank {straggler.rank}."
+    given, size = len(ranks), job_size(ranks)
+    among = f", among the {given:,} of {size:,} ranks given" if given < size else ""
+    yield f"Straggler: rank {straggler.rank}{among}."
     reason = _WAITED_FOR if straggler.matched else _REASONS[straggler.basis]
     yield reason.format(time=format_duration(straggler.lag_ns / count), each=each)
     placed = {one.cause for one in straggler.more_of if one.range}

@@ -94,7 +94,9 @@ def _ranks(job: Job, found: Diagnosis) -> Iterator[str]:
         return duration(ns, found) + (" a step" if found.steps else "")
 
     if job.straggler:
-        yield " ".join(straggler_sentences(job.straggler, found.steps.count if found.steps else None))
+        yield " ".join(
+            straggler_sentences(job.straggler, job.ranks, found.steps.count if found.steps else None)
+        )
     if matched := [row for row in job.ranks if row.matched_collectives]:
         transfer, waiting = (
             median(getattr(row, key) for row in matched) for key in ("transfer_ns", "waiting_ns")
