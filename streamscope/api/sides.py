@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from streamscope.analysis.bursts import bursts_within
-from streamscope.analysis.selection import Selection
+from streamscope.analysis.selection import STEADY, Selection
 from streamscope.analysis.stage_causes import with_causes
 from streamscope.analysis.summary.metrics import measure
-from streamscope.analysis.summary.step_times import per_steady_step
-from streamscope.api import bursts
+from streamscope.analysis.summary.step_times import per_steady_step, steps_of
+from streamscope.api import bursts, windows
+from streamscope.comparison.caveats import LIKE_STEPS, calls_of
 from streamscope.comparison.pooling import pool
 from streamscope.errors import StreamscopeError
 from streamscope.formats.column_choice import ColumnChoiceError
@@ -39,13 +40,34 @@ def resolve_sides(sources: Sequence[Source], selection: Selection, column: str |
     labels, loaded = _labels(sources), [_unmasked(source, column) for source in sources]
     by_turn = bursts.compares_bursts(loaded)
     selection = bursts.selection_for_bursts(loaded, selection) if by_turn else selection
+    if timed := not by_turn and windows.compares_windows(loaded):
+        if selection.within is None and windows.all_have_steps(loaded):
+            selection = replace(selection, within=STEADY)
+        by_turn = selection.within is not None
     sides = [_side(one, label, selection, by_turn) for one, label in zip(loaded, labels, strict=True)]
+    if timed and not by_turn:
+        sides = [replace(side, measurements=windows.without_verdicts(side.measurements)) for side in sides]
+    if selection.within == STEADY:
+        _refuse_unlike_steps(sides)
     shown = shareable_measurements([side.measurements for side in sides])
     # A timeline was masked when it was read, and its stages must keep the names that they have there.
     return [
         side if side.recording else replace(side, measurements=masked)
         for side, masked in zip(sides, shown, strict=True)
     ]
+
+
+def _refuse_unlike_steps(sides: Sequence[Side]) -> None:
+    """Each side finds its steps by itself, and their means compare only if they are turns of one loop."""
+    found = (steps_of(side.recording.runs[0], side.selection) for side in sides if side.recording)
+    for name in {steps.range_name for steps in found if steps and steps.range_name}:
+        calls = [count for side in sides if (count := calls_of(side.measurements, name))]
+        if calls and LIKE_STEPS * min(calls) < max(calls):
+            raise StreamscopeError(
+                f"--within {STEADY}: the sides' steps are turns of different loops, "
+                f"which open {name!r} {min(calls):.3g} and {max(calls):.3g} times",
+                "name a range that both have with --within",
+            )
 
 
 def read_source(source: Source, column: str | None = None) -> Loaded:

@@ -25,7 +25,7 @@ _CONDITIONS: dict[str, Callable[[Facts], list[str | None]]] = {
 _THROTTLE = re.compile(r"gpu\d+\.throttle_(\w+)")
 _THROTTLE_POINTS = 5  # the difference in the share of time throttled that is worth a warning
 _OVERLAP_POINTS = 10  # the difference in the overlapped share of busy time that distorts kernel times
-_LIKE_STEPS = 1.5  # the factor by which like steps may differ in how often they open their range
+LIKE_STEPS = 1.5  # the factor by which like steps may differ in how often they open their range
 _NAMES_SHOWN = 3
 
 
@@ -118,11 +118,11 @@ def unlike_steps(old: Measurements, new: Measurements) -> bool:
     if not (old.steps and new.steps):
         return False
     name = old.steps.range or new.steps.range
-    before, after = _calls(old, name) / old.steps.count, _calls(new, name) / new.steps.count
-    return 0 < _LIKE_STEPS * min(before, after) < max(before, after)
+    before, after = calls_of(old, name) / old.steps.count, calls_of(new, name) / new.steps.count
+    return 0 < LIKE_STEPS * min(before, after) < max(before, after)
 
 
-def _calls(side: Measurements, stage: str | None) -> float:
+def calls_of(side: Measurements, stage: str | None) -> float:
     found = (m.calls for m in side.metrics if m.group == "stage" and m.name == stage)
     return next((float(calls[0]) for calls in found if calls is not None), 0)
 

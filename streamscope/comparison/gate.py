@@ -9,7 +9,7 @@ from typing import Literal
 from streamscope.comparison.bursts import one_run_per_job
 from streamscope.comparison.caveats import conditions, defects, failures_text, listed, stalls_text
 from streamscope.comparison.engine import EVERYTHING
-from streamscope.comparison.result import Candidate, Comparison, Row, percent_change
+from streamscope.comparison.result import Candidate, Comparison, Row
 from streamscope.comparison.statistics import ADVISED_RUNS, MIN_RUNS
 from streamscope.comparison.verdicts import HEADLINE_GROUPS
 from streamscope.trace.measurements import Measurements
@@ -48,7 +48,11 @@ def check_gate(
         return Gate(limit, "failed", regressions)
     undecided = [text for candidate, rows in judged for text in _why_undecided(candidate, rows, limit)]
     for side, (_, rows) in zip(sides[1:], judged, strict=True):
-        undecided += [*_gaps(sides[0], side, rows), *_fewer_rows(side, rows, limit)]
+        undecided += [
+            *_gaps(sides[0], side, rows),
+            *_fewer_rows(side, rows),
+            *_moved_outside(side, rows, limit),
+        ]
     if undecided:
         return Gate(limit, "undecided", tuple(undecided))
     return Gate(limit, "passed", tuple(_proof(candidate, rows, limit) for candidate, rows in judged))
@@ -59,6 +63,13 @@ def _unfit(sides: Sequence[Measurements]) -> Iterator[str]:
         yield from defects(side)
     if len(modes := sorted({mode for side in sides for mode in conditions(side, "recording mode")})) > 1:
         yield f"the runs differ in recording mode ({', '.join(modes)}), so record them all in one"
+    if len(models := {", ".join(names) for side in sides if (names := conditions(side, "GPU"))}) > 1:
+        yield f"the sides ran on different GPUs ({'; '.join(sorted(models))}), so run both on one"
+    shared = [
+        side.label for side in sides if 2 * sum(bool(f.gpu_shared) for f in side.facts) > len(side.facts)
+    ]
+    if shared and any(all(f.gpu_shared is False for f in side.facts) for side in sides if side.facts):
+        yield f"only {listed(shared)} shared its GPU with another process, so record it again"
 
 
 def _judged(candidate: Candidate, only: re.Pattern[str]) -> list[Row]:
@@ -127,18 +138,26 @@ def _gaps(baseline: Measurements, side: Measurements, rows: list[Row]) -> Iterat
         yield f"only some runs of {side.label} report {listed(patchy)}, which --filter can leave out"
 
 
-def _fewer_rows(side: Measurements, rows: list[Row], limit: float) -> Iterator[str]:
-    """A table's repeated rows add up, so a shorter log would hide that each of them is slower."""
-    if "table" in conditions(side, "measuring tool") and (
-        slower := [
-            row.name
-            for row in rows
-            if row.group == "stage"
-            and (row.new_calls or 0) < (row.old_calls or 0)
-            and (percent_change(row.old_per_call, row.new_per_call) or 0) > limit
-        ]
-    ):
-        yield f"{side.label} has fewer rows of {listed(slower)}, and takes longer per row: log as many a side"
+def _fewer_rows(side: Measurements, rows: list[Row]) -> Iterator[str]:
+    """A table's repeated rows add up, so a log that a crash cut short would seem quicker."""
+    fewer = [
+        row.name for row in rows if row.group == "stage" and 0 < (row.new_calls or 0) < (row.old_calls or 0)
+    ]
+    if fewer and "table" in conditions(side, "measuring tool"):
+        yield f"{side.label} has fewer rows of {listed(fewer)}, which add up to less: log as many a side"
+
+
+def _moved_outside(side: Measurements, rows: list[Row], limit: float) -> Iterator[str]:
+    """A range that is timed on the host shrinks when its wait moves out of it, though nothing is gained."""
+    named = {row.name: row for row in rows}
+    total, outside = named.get("total"), named.get("outside stages")
+    if "light" in conditions(side, "recording mode") and total and outside and outside.lone_interval:
+        loss = min(outside.lone_interval) * (outside.old or 0) + 100 * (total.diff or 0)
+        if loss > limit * (total.old or 0):
+            yield (
+                f"{side.label} spends more time outside its stages, which a light recording may time "
+                "without their GPU work: record both sides in full"
+            )
 
 
 def _proof(candidate: Candidate, rows: list[Row], limit: float) -> str:

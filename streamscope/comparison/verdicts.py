@@ -33,8 +33,9 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float, *, repetitions:
         )
         shares = np.array([alphas[_is_headline(rows[index])] for index in batch])
         joint = change.interval(shares)
-        if repetitions:  # a change must also clear their spread, by which the processes may differ
-            joint = change.interval(shares, exceeds(*joint, threshold) * np.sqrt(min(counts)))
+        if repetitions:  # processes may differ by their spread, and in the worst of many rows by more
+            spreads = max(np.log(tested[True] or 1), 1)
+            joint = change.interval(shares, exceeds(*joint, threshold) * spreads * np.sqrt(min(counts)))
         lone = change.interval(2 * ALPHA)
         ends = (np.column_stack(bounds).tolist() for bounds in (joint, lone))
         for index, changed, together, alone in zip(

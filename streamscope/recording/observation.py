@@ -26,5 +26,6 @@ class Observation:
     bounds: Bounds = field(default_factory=Bounds)
     environment: dict[str, str] = field(default_factory=kept_environment)
     tracer_cost: TracerCost | None = None
+    timed_window: bool = False
     interrupted: bool = False
     warnings: tuple[Notice, ...] = ()

@@ -37,7 +37,7 @@ class WindowProgress:
         if not self.has_opened():
             return False
         assert self._opened_at is not None
-        now, spooling = time.monotonic_ns(), [marks for marks in self._marks() if marks <= {"opened"}]
+        now, spooling = time.monotonic_ns(), [marks for marks in self._marks() if marks <= {"idle", "opened"}]
         if self._bounds.duration_ns:
             self._closed_at = self._opened_at + self._bounds.duration_ns
         elif not self._bounds.capture or any(spooling):
@@ -94,7 +94,9 @@ def crop_to_window(seen: Observation) -> Observation:
     warnings = [Notice(f"only a window was recorded ({bounds}), without the ranges that cross its edges")]
     if bounds.capture and (outside := len(seen.spools) - len(spools)):
         warnings.append(Notice(f"processes that did not open {bounds.capture!r} are left out: {outside}"))
-    return narrowed(seen, spools, times, warnings)
+    cut_short = bounds.duration_ns and any(time < seen.end for time in times[-1:])
+    by_clock = bool(cut_short or (bounds.delay_ns and not bounds.capture))
+    return narrowed(replace(seen, timed_window=by_clock), spools, times, warnings)
 
 
 def narrowed(seen: Observation, spools: list[Spool], times: list[int], warnings: list[Notice]) -> Observation:

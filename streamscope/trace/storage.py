@@ -24,6 +24,7 @@ _SIGNATURE = re.compile(r'"format"\s*:\s*"streamscope"')
 _SIGNATURE_WITHIN = 4096
 _DELTA_COLUMNS = {"start", "time", "call"}
 # Any other table may be absent, since the file's writer may not have known it, and then reads as empty.
+_TIMED_WINDOW_OF_VERSION_1 = re.compile(r"only a window was recorded \((.*--duration |--delay \S+\))")
 _TABLES_OF_EVERY_VERSION = {"work", "calls", "ranges", "counters", "frames", "streams", "threads"}
 
 
@@ -86,17 +87,20 @@ def read_runs(content: Content) -> Recording:
         most_rows = min(MAX_ROWS, len(content.data) + _MOST_ROWS_BEYOND_BYTES)
         if sum(abs(table.rows) for run in runs for table in run.tables.values()) > most_rows:
             raise ValueError(f"it claims more than {most_rows:,} rows")
-        return Recording(tuple(_read_run(run) for run in runs), content.name)
+        return Recording(tuple(_read_run(run, file.version) for run in runs), content.name)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         cause = f"the trace is damaged or cut short ({error})"
         raise content.refusal(cause, "copy or record it again") from None
 
 
-def _read_run(run: _Run) -> Trace:
+def _read_run(run: _Run, version: int) -> Trace:
     if absent := _TABLES_OF_EVERY_VERSION - run.tables.keys():
         raise ValueError(f"the table {min(absent)} is missing")
     tables = {name: _read_table(run.tables[name], SCHEMAS[name]) for name in SCHEMAS.keys() & run.tables}
-    trace = Trace(facts=run.facts, origin_ns=int(run.origin_ns), **tables)
+    facts = run.facts
+    if version == 1 and any(map(_TIMED_WINDOW_OF_VERSION_1.match, facts.warnings)):
+        facts = msgspec.structs.replace(facts, timed_window=True)
+    trace = Trace(facts=facts, origin_ns=int(run.origin_ns), **tables)
     check_integrity(trace)
     return trace
 

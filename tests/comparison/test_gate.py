@@ -6,6 +6,7 @@ import pytest
 from streamscope.comparison.engine import compare_measurements
 from streamscope.comparison.gate import check_gate
 from streamscope.comparison.pooling import pool
+from streamscope.trace.facts import Device
 from tests.comparison.sides import metric, noisy, side
 from tests.formats.samples import gbench, read_text
 
@@ -151,12 +152,34 @@ def test_a_benchmarks_counters_are_judged(counter, factor, expected, words):
     assert (gate.outcome, words in gate.message) == (expected, True)
 
 
-def test_fewer_but_slower_rows_of_a_log_do_not_pass():
+def test_fewer_rows_of_a_log_do_not_pass():
     def logs(rows, time):
         return pool([read_text(f"fit: {x:.3f} ms\n" * rows) for x in noisy(time)], "logs")
 
-    assert "longer per row" in gate_of(logs(10, 10), logs(5, 15)).message
-    assert gate_of(logs(10, 10), logs(5, 10)).outcome == "passed"
+    assert "fewer rows of fit" in gate_of(logs(10, 10), logs(5, 15)).message
+    assert gate_of(logs(10, 10), logs(5, 10)).outcome == "undecided"
+    assert gate_of(logs(10, 10), logs(10, 9)).outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ({"gpu_shared": True}, {"gpu_shared": False}, "undecided"),
+        ({"gpu_shared": True}, {"gpu_shared": True}, "passed"),
+        (*({"devices": (Device(index=0, name=name),)} for name in ("A100", "H100")), "undecided"),
+    ],
+)
+def test_sides_that_ran_in_unlike_conditions_prove_nothing(old, new, expected):
+    assert gate_of(side("old", STEADY, **old), side("new", metric("a", noisy(80)), **new)).outcome == expected
+
+
+@pytest.mark.parametrize(("outside", "expected"), [(30_000, "passed"), (31_400, "undecided")])
+def test_time_that_leaves_the_stages_of_a_light_recording_is_no_gain(outside, expected):
+    def light(total, rest):
+        rest = metric("outside stages", noisy(rest, noise=0.002), "run")
+        return side("light", metric("total", noisy(total), "total"), rest, mode="light")
+
+    assert gate_of(light(1000, 30_000), light(100, outside)).outcome == expected
 
 
 def test_the_advised_number_of_runs_decides_the_gate():

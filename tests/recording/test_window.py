@@ -33,6 +33,7 @@ def recorded(command, **bounds):
 def test_only_the_first_range_of_the_name_is_spooled(stand_in):
     done, spool = recorded([str(stand_in / "app")], capture="wörk")
     assert done.trace.facts.complete, done.trace.facts.warnings
+    assert not done.trace.facts.timed_window
     assert "wörk" in counts(done.trace.ranges["name"])
     assert not {"before CUDA", "outer"} & set(spool.texts)
 
@@ -46,6 +47,7 @@ def test_a_delay_keeps_earlier_records_out_of_the_spool(script):
     assert len(spool.work) <= 2
     assert (done.trace.work["end"] - done.trace.work["start"]).tolist()[-1] == 7
     assert done.trace.facts.complete
+    assert done.trace.facts.timed_window
 
 
 def test_a_server_runs_on_after_its_trace_is_written(script, tmp_path):
@@ -62,7 +64,7 @@ def test_a_server_runs_on_after_its_trace_is_written(script, tmp_path):
         finally:
             recorder.terminate()
     assert recorder.returncode == 128 + signal.SIGTERM
-    assert (trace.facts.complete, trace.facts.exit_status) == (True, None)
+    assert (trace.facts.complete, trace.facts.exit_status, trace.facts.timed_window) == (True, None, True)
     assert 300 * MS <= trace.facts.wall_ns < 1000 * MS
     assert 0 < len(trace.ranges) <= len(trace.work) == len(trace.calls) <= 30
     assert [text for text in trace.facts.warnings if "counters" not in text] == [

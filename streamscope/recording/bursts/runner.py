@@ -76,7 +76,8 @@ def _is_spooled(folder: Path, until: int) -> bool:
     now = time.monotonic_ns()
     if now < until:
         return False
-    spooling = [marks for marks in marks_by_spool(folder).values() if len(marks) == len(part_times(marks))]
+    every = (marks - {"idle"} for marks in marks_by_spool(folder).values())
+    spooling = [marks for marks in every if len(marks) == len(part_times(marks))]
     newest = [max(part_times(marks), default=0) for marks in spooling]
     return all(part >= until or part < now - _PATIENCE_NS for part in newest)
 

@@ -68,6 +68,7 @@ def assemble(seen: Observation, symboliser: Symboliser) -> Trace:
         environment=seen.environment,
         launch_stacks=None if seen.light else _launch_stacks(seen),
         tracer_cost=None if seen.light else seen.tracer_cost,
+        timed_window=seen.timed_window,
         untimed=sum(part.untimed for part in read),
         complete=not lost,
         warnings=tuple(warnings),

@@ -1,0 +1,53 @@
+import pytest
+
+import streamscope
+from streamscope.errors import Notice, StreamscopeError
+from streamscope.trace.model import Recording
+from streamscope.trace.storage import write_runs
+from tests.builders import TraceBuilder
+
+MS = 10**6
+
+
+def looping(steps, step_ms, epochs=0, **facts):
+    def run(jitter):
+        built, length = TraceBuilder(), step_ms * MS + jitter
+        for start in range(0, steps * length, length):
+            built.launch("fit", start + 10, start + 100, start + length - 100)
+            built.range("step", start + 5, start + length - 5)
+        for epoch in range(epochs):
+            built.range("epoch", *(number * steps // epochs * length for number in (epoch, epoch + 1)))
+        return built.build(**facts)
+
+    return Recording(tuple(map(run, range(5))), f"{step_ms} ms")
+
+
+def total(old, new, **options):
+    return streamscope.compare(old, new, **options).to_json()["candidates"][0]["total"]
+
+
+@pytest.mark.parametrize("within", [None, "step"])
+def test_windows_of_one_length_are_compared_by_their_steps(within):
+    found = total(looping(40, 5, timed_window=True), looping(20, 10, timed_window=True), within=within)
+    assert (found["verdict"], found["percent"]) == ("worse", pytest.approx(100, abs=1))
+
+
+def test_windows_without_steps_get_no_verdict():
+    found = total(looping(1, 200, timed_window=True), looping(1, 150, timed_window=True))
+    assert (found["verdict"], found["better"]) == ("unsure", "neither")
+
+
+@pytest.mark.parametrize(
+    ("options", "timed"),
+    [("--delay 9", True), ("--duration 1 --capture a", True), ("--delay 9 --capture a", False)],
+)
+def test_a_window_of_version_1_is_known_by_its_warning(tmp_path, options, timed):
+    path = tmp_path / "old.json"
+    write_runs(looping(1, 5, warnings=(Notice(f"only a window was recorded ({options}), …"),)).runs, path)
+    path.write_text(path.read_text().replace('"version":2', '"version":1'))
+    assert streamscope.load(path).runs[0].facts.timed_window == timed
+
+
+def test_steps_of_different_loops_are_not_compared():
+    with pytest.raises(StreamscopeError, match="different loops"):
+        total(looping(40, 10, epochs=5), looping(40, 15), within="steady")
