@@ -15,7 +15,11 @@ GRAVEST_FIRST: tuple[SyncVerdict, ...] = ("keep", "unknown", "removable")
 
 FORMAT = "streamscope-check"
 VERSION = 2
-BLIND_SPOTS = ("paths that did not run", "races within one kernel")
+BLIND_SPOTS = (
+    "paths that did not run",
+    "races within one kernel",
+    "races with the host after a host function or shared memory",
+)
 BLIND_SPOTS_WITHOUT_FOOTPRINTS = (
     "paths that did not run",
     "races on the device that no sync prevents",
