@@ -572,3 +572,8 @@ extern "C" void signal_to_set(char* given) {
 def test_a_command_that_fails_clears_no_sync(check):
     result = check("launch(20); sync()\nlaunch(20); sync()\nraise SystemExit(3)", status=3)
     assert "removable" not in verdicts(result).values()
+
+
+def test_a_library_is_still_found_after_a_change_of_folder(check, tmp_path):
+    library(tmp_path, "libplain.so", code="int count = 1;")
+    assert judged(check, "ctypes.CDLL('./libplain.so'); os.chdir('/')", "")["verdict"] == "removable"

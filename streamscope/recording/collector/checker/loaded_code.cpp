@@ -7,8 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
+#include <cstdio>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -72,10 +75,25 @@ std::set<uintptr_t> counter_pages(const dl_phdr_info& module) {
   return pages;
 }
 
+// The loader keeps a path as it was given, and the program may have changed its folder since.
+std::string path_of_mapping(const void* inside) {
+  std::unique_ptr<FILE, int (*)(FILE*)> maps(fopen("/proc/self/maps", "re"), fclose);
+  for (char line[PATH_MAX + 128]; maps && fgets(line, sizeof line, maps.get());) {
+    void *begin, *end;
+    const char* path = strchr(line, '/');
+    if (path && sscanf(line, "%p-%p", &begin, &end) == 2 && begin <= inside && inside < end) {
+      return {path, strcspn(path, "\n")};
+    }
+  }
+  return {};
+}
+
 // No call is sure to allocate them, but nvcc gives them a section. A file that is gone may have had one.
-bool has_managed_variables(const char* path) {
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return strchr(path, '/');  // the kernel's own module has no path
+bool has_managed_variables(const dl_phdr_info& module) {
+  std::string path = *module.dlpi_name ? module.dlpi_name : "/proc/self/exe";
+  if (path.rfind("linux-vdso", 0) == 0) return false;  // the kernel's own has no file
+  int file = open((path[0] == '/' ? path : path_of_mapping(module.dlpi_phdr)).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return true;
   size_t bytes = lseek(file, 0, SEEK_END);
   void* image = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file, 0);
   close(file);
@@ -118,10 +136,9 @@ class Look {
     Module& module = entry->second;
     module.is_loaded = true;
     if (is_new) {
-      bool is_library = *loaded.dlpi_name;
       module.file = file;
-      module.has_managed_variables = has_managed_variables(is_library ? path.data() : "/proc/self/exe");
-      if (!is_library || !keeps_cycles_to_itself(file)) module.counter_pages = counter_pages(loaded);
+      module.has_managed_variables = has_managed_variables(loaded);
+      if (!*loaded.dlpi_name || !keeps_cycles_to_itself(file)) module.counter_pages = counter_pages(loaded);
     }
     if (module.has_managed_variables) uses.has_managed_variables = file;
     for (uintptr_t page : module.counter_pages) {
