@@ -17,7 +17,7 @@ _CREDENTIAL = re.compile(
     r"(api|access|auth|private|stream|licen[cs]e|(en|de)cryption|signing|master|account|subscription|app"
     r"|client|session|refresh|secret) ?(key|token)s?\b|^key$"
     r"|(token|pwd|credentials?|authorization|cookies?|playpath|streamid)$"
-    r"|(pass|pw)$|\b(auth|creds|sig|signature|jwt|bearer|pat|sessionid|hmac|hdnts|hdnea|loginpas|auth sign)$"
+    r"|(pass|pw)$|\b(auth|creds|sig|signature|jwt|bearer|pat|sessionid|hdnts|hdnea|loginpas|auth sign)$"
     r"|^key (wandb|hf|openai|api)$|^srtp (in|out) params$"
 )
 _PERHAPS_CREDENTIAL = re.compile(r"\btoken\b|keys?$")
@@ -116,7 +116,8 @@ _SHAPES = tuple(
             # A setting whose name and value are two words, as yacs and papermill take them
             *(
                 rf"{gap}(?:-p{gap}|\w{{1,40}}+\.)[\w.]{{0,60}}"
-                rf"(?i:password|secret|api_?key|(?:hf|access|auth)_?token){gap}{value}"
+                rf"(?i:password|secret|api_?key|(?:hf|access|auth)_?token){gap}"
+                rf"(?!(?i:true|false|none|null)\b|[\w./-]{{1,200}}\.(?:ya?ml|json|toml|py)\b){value}"
                 for gap, value in ((r"\0", r"([^\0-][^\0]*+)"), (" ", rf"(?![=:$]){_ARGUMENT}"))
             ),
             r"""(?:setdefault|putenv)\(\\?["']\w{0,60}(?:KEY|TOKEN|SECRET|PASSWORD)\\?["'], ?\\?["']"""
@@ -124,7 +125,7 @@ _SHAPES = tuple(
             # A server may take several keys after one flag.
             *(
                 rf"--api-keys?(?:[ \0]\w[\w-]{{0,200}}+){{{before}}}[ \0]"
-                r"((?=[a-zA-Z_-]{0,40}\d)\w[\w-]{11,}+)(?![/.])"
+                r"((?=[\w-]{0,40}?[A-Za-z\d]{16})\w[\w-]{11,}+)(?![/.])"
                 for before in range(1, 5)
             ),
             r"""\b(?:echo|printf) (?:-n |["']?%s["']? )?["']?([^\s\0"'$|][^\s\0"'|]{0,400}+)["']? ?\|"""

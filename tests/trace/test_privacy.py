@@ -76,6 +76,7 @@ def test_a_secret_is_masked_in_every_spelling(line):
     "line",
     [
         "app --max-tokens 512 --tokenizer gpt2 --key-frames 30 --sort-key time --filter tokens_per_sec",
+        "python -m app.secret train.yaml MODEL.USE_AUTH_TOKEN False --hmac sha256",
         "app --token-file /run/token --eos-token END --image-key pixel_values --use-auth-token --fast",
         "app --lowpass butter --eos-token 50256 BM_a/token:4096 https://h.invalid/a?cid=7 ls -a dir",
         "app --no-auth data.csv --secret-name prod --key certs/a.pem --keyint 60 --bypass cache",

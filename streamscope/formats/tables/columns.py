@@ -24,13 +24,14 @@ _ASIDE = re.compile(
 _RUN = re.compile(r"(run|repeat|repetition|rep|trial|sample)( id| number)?")
 _NUMBERED_RUN = re.compile(r"(run|repeat|repetition|rep|trial|sample) ?\d+\b.*")
 _PARAMETER = re.compile(r"size|n|threads|streams|batch( size)?|rank|gpu|device")
-_COUNTER = re.compile(
-    r"\b(step|iter\w*|epoch|(time ?)?frame|tf|event|pass|round|time|timestamp|ts|pid|tid)\b"
+_NO_SETTING = re.compile(
+    r"\b(step|iter\w*|epoch|(time ?)?frame|tf|event|pass|round|time(stamp)?|ts|date|[pt]?id|seed|host"
+    r"|notes?|comments?|remarks?)\b"
 )
 _MOST_SETTINGS = 32
 _STATUS = re.compile(r"status|state|outcome|result")
-_FAILED = re.compile(r"\W*(fail|error|crash|time.?d?.?out|oom|out of memory|skip|abort|kill)", re.IGNORECASE)
-_OUTCOME = re.compile(rf"{_FAILED.pattern}|\W*(ok|pass(ed)?|success|done)\W*$", re.IGNORECASE)
+_FAILED = re.compile(r"\W*(fail|error|crash|time.?d?.?out|oom|out of memory|abort|kill)", re.IGNORECASE)
+_OUTCOME = re.compile(rf"{_FAILED.pattern}|\W*(ok|pass(ed)?|success|done|skip(ped)?)\W*$", re.IGNORECASE)
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,16})[)\]]\s*$")
 _OTHER_UNIT = re.compile(r"fps|[kmgt]i?b|bytes|[kmg]?hz|[kmgt]?flops|%|\w{0,12}/s(ec)?", re.IGNORECASE)
 
@@ -139,7 +140,7 @@ def find_columns(
     run = next((c for c in filled if _RUN.fullmatch(plain[c])), None)
     unit = next((c for c in texts[1:] if not plain[c] and all(unit_in(x) == x for x in filled[c])), None)
     unit = next((c for c in texts if plain[c] in ("unit", "units")), unit)
-    statuses = (c for c in texts[1:] if _STATUS.fullmatch(plain[c]) and any(map(_OUTCOME.match, filled[c])))
+    statuses = (c for c in texts[1:] if _STATUS.fullmatch(plain[c]) and all(map(_OUTCOME.match, filled[c])))
     status = next(statuses, None)
     names = [c for c in texts if c not in (run, unit, status)]
     values = [c for c in numeric if c != run]
@@ -156,7 +157,12 @@ def find_columns(
     names = leading or [max(names, key=lambda c: len(set(filled[c])))]
     others = [c for c in filled if c not in (*names, *values, *parameters, run, unit, status)]
     known = [*names, *parameters, *([] if run is None else [run])]
-    settings = [c for c in others if c in texts or (c < values[0] and _holds_sizes(titles[c], filled[c]))]
+    settings = [
+        c
+        for c in others
+        if _could_be_a_setting(titles[c], [row.cells[c] for row in rows])
+        and (c in texts or (c < values[0] and _holds_sizes(filled[c])))
+    ]
     parameters += [c for c in settings if _tells_apart(c, known, rows)]
     unread = [titles[c] or filled[c][0] for c in others if c not in parameters]
     warnings += naming(f"values come from column {quoted(titles[values[0]])}; left out", unread)
@@ -164,17 +170,29 @@ def find_columns(
     return Columns(names + parameters, values, titles, unit, run, may_hold_times, status)
 
 
-def _holds_sizes(title: str, cells: list[str]) -> bool:
-    """Whole numbers that neither count the rows nor were measured."""
-    if _COUNTER.search(_plain(title)) or _ASIDE.search(_plain(title)) or unit_in(title) or direction(title):
+def _could_be_a_setting(title: str, cells: list[str]) -> bool:
+    if (
+        _NO_SETTING.search(_plain(title))
+        or _ASIDE.search(_plain(title))
+        or unit_in(title)
+        or direction(title)
+    ):
         return False
+    return all(re.fullmatch(r"[\w.+/-]+", cell) for cell in set(cells))
+
+
+def _holds_sizes(cells: list[str]) -> bool:
+    """Round numbers, as people choose them. Others were measured, or count the rows."""
     sizes = {int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,12}", cell)}
-    return len(sizes) == len(set(cells)) and max(sizes) - min(sizes) >= len(sizes)
+    are_round = all(size < 16 or size % 8 == 0 or size % 50 == 0 for size in sizes)
+    return len(sizes) == len(set(cells)) and are_round and max(sizes) - min(sizes) >= len(sizes)
 
 
 def _tells_apart(column: int, known: list[int], rows: list[Line]) -> bool:
     """Whether rows of one name are of several cases, which must not be added up."""
     cases = {(tuple(row.cells[c] for c in known), row.cells[column]) for row in rows}
+    if any(cell.lower() == "total" for name, _ in cases for cell in name):  # these are stages of a whole
+        return False
     return (
         len({name for name, _ in cases}) < len(cases) and len({cell for _, cell in cases}) <= _MOST_SETTINGS
     )
