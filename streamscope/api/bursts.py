@@ -10,6 +10,7 @@ import numpy as np
 from streamscope.analysis.bursts import are_bursts, mostly_steps
 from streamscope.analysis.selection import STEADY, Selection, names_steps, select_runs
 from streamscope.analysis.summary.step_times import per_turn
+from streamscope.api.windows import without_verdicts
 from streamscope.errors import Notice, StreamscopeError
 from streamscope.files import write_stamp
 from streamscope.formats.detect import read_file
@@ -85,4 +86,6 @@ def per_range(measured: Measurements, recording: Recording, selection: Selection
         np.bincount(process_of(run, run.ranges)[(run.ranges["name"] == within).to_numpy()]).max()
         for run in select_runs(recording, selection)
     ]
+    if within in dict(selection.stages) and min(counts) < 2:  # its one series of launches fills the run
+        return without_verdicts(measured)
     return per_turn(measured, np.array(counts), repr(within))

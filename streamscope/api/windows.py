@@ -23,8 +23,7 @@ def without_verdicts(measured: Measurements) -> Measurements:
         return replace(metric, better="neither") if metric.unit == "ns" else metric
 
     note = Notice(
-        "a window of a set time holds no set amount of work, and not every run has steps, "
-        "so no time is better or worse",
+        "a window of a set time holds no set amount of work, so without steps no time is better or worse",
         "name a range that repeats with --within",
     )
     metrics = tuple(map(undirected, measured.metrics))

@@ -61,6 +61,9 @@ def check_gate(
 def _unfit(sides: Sequence[Measurements]) -> Iterator[str]:
     for side in sides:
         yield from defects(side)
+        by_clock = any(facts.timed_window or facts.burst for facts in side.facts)
+        if by_clock and any(m.group == "total" and m.better == "neither" for m in side.metrics):
+            yield f"{side.label} lasts a set time, so name a range that repeats in it with --within"
     if len(modes := sorted({mode for side in sides for mode in conditions(side, "recording mode")})) > 1:
         yield f"the runs differ in recording mode ({', '.join(modes)}), so record them all in one"
     if len(models := {", ".join(names) for side in sides if (names := conditions(side, "GPU"))}) > 1:

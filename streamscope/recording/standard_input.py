@@ -35,7 +35,7 @@ class StandardInput:
             was_to_come = self._pipe.has_writer and not now.waiting_bytes
             if was_to_come or now.waiting_bytes < self._pipe.waiting_bytes:
                 raise StreamscopeError(
-                    "stdin is a pipe, and an earlier run has used it up",
+                    "stdin is a pipe, and an earlier run may have used it up",
                     "save it to a file and use < FILE, or < /dev/null if the command needs none",
                 )
 

@@ -94,9 +94,8 @@ def crop_to_window(seen: Observation) -> Observation:
     warnings = [Notice(f"only a window was recorded ({bounds}), without the ranges that cross its edges")]
     if bounds.capture and (outside := len(seen.spools) - len(spools)):
         warnings.append(Notice(f"processes that did not open {bounds.capture!r} are left out: {outside}"))
-    cut_short = bounds.duration_ns and any(time < seen.end for time in times[-1:])
-    by_clock = bool(cut_short or (bounds.delay_ns and not bounds.capture))
-    return narrowed(replace(seen, timed_window=by_clock), spools, times, warnings)
+    cut_short = bounds.duration_ns > 0 and any(time < seen.end for time in times[-1:])
+    return narrowed(replace(seen, timed_window=cut_short), spools, times, warnings)
 
 
 def narrowed(seen: Observation, spools: list[Spool], times: list[int], warnings: list[Notice]) -> Observation:

@@ -87,7 +87,7 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     launch_stacks: LaunchStacks | None = None  # under "budgeted", a launch may lack its site
     tracer_cost: TracerCost | None = None
     burst: Burst | None = None
-    timed_window: bool = False  # the clock chose its start or its end, so it holds no set amount of work
+    timed_window: bool = False  # it ended after a set time, so it holds no set amount of work
     untimed: _Int64 = 0  # GPU records left out for lack of valid times
     complete: bool = True
     warnings: tuple[Notice, ...] = ()

@@ -5,12 +5,13 @@ from streamscope.errors import Notice, StreamscopeError
 from streamscope.trace.model import Recording
 from streamscope.trace.storage import write_runs
 from tests.builders import TraceBuilder
+from tests.commands import run
 
 MS = 10**6
 
 
 def looping(steps, step_ms, epochs=0, **facts):
-    def run(jitter):
+    def one(jitter):
         built, length = TraceBuilder(), step_ms * MS + jitter
         for start in range(0, steps * length, length):
             built.launch("fit", start + 10, start + 100, start + length - 100)
@@ -19,7 +20,7 @@ def looping(steps, step_ms, epochs=0, **facts):
             built.range("epoch", *(number * steps // epochs * length for number in (epoch, epoch + 1)))
         return built.build(**facts)
 
-    return Recording(tuple(map(run, range(5))), f"{step_ms} ms")
+    return Recording(tuple(map(one, range(5))), f"{step_ms} ms")
 
 
 def total(old, new, **options):
@@ -39,7 +40,7 @@ def test_windows_without_steps_get_no_verdict():
 
 @pytest.mark.parametrize(
     ("options", "timed"),
-    [("--delay 9", True), ("--duration 1 --capture a", True), ("--delay 9 --capture a", False)],
+    [("--delay 9 --duration 1", True), ("--duration 1 --capture a", True), ("--delay 9", False)],
 )
 def test_a_window_of_version_1_is_known_by_its_warning(tmp_path, options, timed):
     path = tmp_path / "old.json"
@@ -51,3 +52,11 @@ def test_a_window_of_version_1_is_known_by_its_warning(tmp_path, options, timed)
 def test_steps_of_different_loops_are_not_compared():
     with pytest.raises(StreamscopeError, match="different loops"):
         total(looping(40, 10, epochs=5), looping(40, 15), within="steady")
+
+
+@pytest.mark.parametrize(("steps", "options"), [(1, []), (20, ["--stage", "f=fit", "--within", "f"])])
+def test_the_gate_does_not_pass_windows_whose_work_it_cannot_count(tmp_path, steps, options):
+    for name, length in (("old", 10), ("new", 9)):
+        write_runs(looping(steps, length, timed_window=True).runs, tmp_path / name)
+    done = run("compare", "old", "new", "--fail-if-worse", 5, *options, cwd=tmp_path, status=2)
+    assert "lasts a set time" in done.stderr

@@ -25,7 +25,7 @@ def test_each_run_reads_a_file_on_stdin_from_where_the_first_began(script, tmp_p
 def test_a_pipe_that_a_run_has_used_up_ends_the_series(script, tmp_path):
     done = run("record", "--repeat", 2, *script(ECHO), input="events", cwd=tmp_path, status=2)
     assert done.stdout.split() == ["events"]
-    assert "an earlier run has used it up" in done.stderr
+    assert "an earlier run may have used it up" in done.stderr
 
 
 @pytest.mark.parametrize(("body", "given"), [(ECHO, ""), ("cuda.launch(1, 5)", "unread")])

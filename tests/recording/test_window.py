@@ -47,7 +47,6 @@ def test_a_delay_keeps_earlier_records_out_of_the_spool(script):
     assert len(spool.work) <= 2
     assert (done.trace.work["end"] - done.trace.work["start"]).tolist()[-1] == 7
     assert done.trace.facts.complete
-    assert done.trace.facts.timed_window
 
 
 def test_a_server_runs_on_after_its_trace_is_written(script, tmp_path):
