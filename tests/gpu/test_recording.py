@@ -208,3 +208,10 @@ def test_jax_launches_its_graphs_of_cublas_kernels(tmp_path):
     trace = record(tmp_path, sys.executable, program, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
     assert trace.facts.complete, trace.facts.warnings
     assert counts(trace.calls["name"])["cuGraphLaunch"] >= 110
+
+
+def test_the_first_copy_between_two_contexts_is_recorded(tmp_path):
+    trace = record(tmp_path, sys.executable, PROGRAMS / "peer_copy.py")
+    print(trace.work["name"].tolist())
+    assert set(trace.work["bytes"]) == {4096}
+    assert trace.facts.complete, trace.facts.warnings

@@ -49,5 +49,11 @@ def decompression(correlation, on_stream, ns, size):
     record("8I4Q", 54, 0, 1, on_stream, 0, 0, correlation, 1, size, 0, *lasting(ns))
 
 
+def peer_copy(correlation, on_stream):
+    record(
+        "I4B3Q8I4Q", 22, 10, 3, 3, 0, 64, *lasting(5), 0, 1, on_stream, 0, 1, 1, 2, correlation, 0, 0, 0, 0
+    )
+
+
 def graph_memset(correlation, on_stream):
     record("2I3Q4I2H4xQQI", 2, 0, 64, *lasting(5), 0, 1, on_stream, correlation, 0, 3, 0, 1, 1)

@@ -21,6 +21,7 @@ CUpti_BuffersCallbackCompleteFunc complete_buffer;
 std::mutex mutex;
 auto& records = *new std::string;
 auto& kinds = *new std::set<uint32_t>;
+uint32_t current_context = 1;
 uint32_t last_correlation;
 
 int number(const char* variable, int otherwise) { return getenv(variable) ? atoi(getenv(variable)) : otherwise; }
@@ -52,7 +53,7 @@ uint32_t scripted_call(const char* name, uint64_t* slots, int status, void (*ins
   data.functionParams = slots;
   data.functionReturnValue = &status;
   data.context = reinterpret_cast<CUcontext>(1);
-  data.contextUid = 1;
+  data.contextUid = current_context;
   data.correlationId = ++last_correlation;
   for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     data.callbackSite = site;
@@ -61,6 +62,8 @@ uint32_t scripted_call(const char* name, uint64_t* slots, int status, void (*ins
   }
   return data.correlationId;
 }
+
+void scripted_context(uint32_t id) { current_context = id; }
 
 // A record of a kind that was not enabled is dropped.
 void scripted_record(const char* bytes, size_t size) {

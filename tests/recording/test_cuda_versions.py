@@ -76,6 +76,20 @@ def test_decompression_is_not_traced_in_a_program_that_asks_for_none(scripted):
     assert len(scripted("decompression(call('cuGraphLaunch', 0, 6), 6, 300, 4096)").work) == 0
 
 
+@pytest.mark.parametrize(
+    ("before", "copy", "traced"),
+    [
+        ("", "cuMemcpyAsync", False),
+        ("", "cuMemcpyPeerAsync", True),
+        ("call('cuIpcOpenMemHandle_v2')", "cuMemcpyAsync", True),
+        ("call('cuCtxSynchronize'); cupti.scripted_context(2)", "cuMemcpyAsync", True),
+    ],
+)
+def test_copies_between_gpus_are_traced_once_the_program_may_make_one(scripted, before, copy, traced):
+    trace = scripted(before, f"peer_copy(call('{copy}', 0, 0, 0, 6, 0, 6), 6)")
+    assert trace.work["direction"].tolist() == ["PtoP"] * traced
+
+
 def test_a_cupti_without_those_records_still_records(scripted):
     trace = scripted(*WORK, version=130001, refused_kind=54)
     assert (len(trace.calls), len(trace.work), trace.facts.complete) == (3, 0, True)

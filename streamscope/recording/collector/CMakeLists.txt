@@ -46,8 +46,8 @@ add_library(session OBJECT
   call_traits.cpp "${CMAKE_CURRENT_BINARY_DIR}/cuda_calls.h"
   activity.cpp api_calls.cpp call_sites.cpp cupti_library.cpp entry_points.cpp launch_sites.cpp line_table.cpp
   loaded_symbols.cpp native_stacks.cpp nvtx.cpp nvtx_payloads.cpp own_memory.cpp python_frames.cpp ranges.cpp
-  running_stacks.cpp session.cpp sleeping_threads.cpp spool.cpp stack_sampler.cpp stage_timer.cpp tracer.cpp
-  window.cpp)
+  rare_kinds.cpp running_stacks.cpp session.cpp sleeping_threads.cpp spool.cpp stack_sampler.cpp stage_timer.cpp
+  tracer.cpp window.cpp)
 
 # Each library adds its own InitializeInjection to the session, so that `record` loads no code that
 # changes a program's behaviour.

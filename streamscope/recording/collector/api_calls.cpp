@@ -110,7 +110,8 @@ bool ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, con
     uint32_t correlation = cupti_.id_of(data.correlationId);
     if (function.ends_context) session_.tracer.flush(0);  // its records would go with it
     if (function.launches_graph) session_.tracer.announce_graph_launch(correlation);
-    if (function.decompresses) session_.tracer.trace_decompression();
+    if (data.context) session_.tracer.rare_kinds().meet_context(data.contextUid);
+    session_.tracer.rare_kinds().before_call(function);
     if (thread.depth++ == 0) {
       if (function.makes_work && !thread.launching.launches) when_thread_ends<forget_this_thread>();
       threads_.enter(thread.launching, function.makes_work, function.launches_graph);

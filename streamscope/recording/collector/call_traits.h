@@ -25,6 +25,7 @@ struct CallTraits {
   bool ignored = false, begins_capture = false, ends_capture = false;  // as in trace/cuda_api.py
   bool stack = false;                                                  // it may block, so its site is kept
   bool makes_work = false, launches_graph = false, decompresses = false, ends_context = false;
+  bool reaches_peers = false;   // it may copy to another GPU, or gives access to one's memory
   bool names_context = false;   // its first argument is a context, or null for the current one
   bool passes_context = false;  // it hands a context on to a driver call that names it
   bool launch_config = false;   // its first argument is a CUlaunchConfig

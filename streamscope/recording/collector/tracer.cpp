@@ -1,6 +1,5 @@
 #include "tracer.h"
 
-#include <link.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,7 +17,7 @@ constexpr size_t kBufferBytes = 1 << 20;
 constexpr CUpti_ActivityKind kResources[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
                                              CUPTI_ACTIVITY_KIND_STREAM};
 constexpr CUpti_ActivityKind kWork[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+                                        CUPTI_ACTIVITY_KIND_MEMSET};
 // The program's calls show these too, so a CUPTI or GPU that refuses one is no failure.
 constexpr struct {
   uint32_t kind, since;
@@ -46,8 +45,7 @@ std::atomic<Tracer*> latest{nullptr};  // its session may be over
 // JAX hung in a burst under CUPTI 13.5, and it is not known which of the two is to blame. Its threads also launch
 // side by side, so it could not be detached from for long anyway.
 const char* why_not_to_come_and_go(uint32_t cupti_version) {
-  auto is_xla = [](dl_phdr_info* module, size_t, void*) -> int { return !!strstr(module->dlpi_name, "xla_cuda"); };
-  if (dl_iterate_phdr(is_xla, nullptr)) return "coming and going is not known to be safe under JAX";
+  if (is_xla_loaded()) return "coming and going is not known to be safe under JAX";
   return cupti_version >= 130100 ? "coming and going is not known to be safe from CUPTI 13.1 on" : nullptr;
 }
 
@@ -135,6 +133,10 @@ bool Tracer::driver_has_started() {
 bool Tracer::uses_several_devices() { return driver_has_started() && driver_.devices_in_use() > 1; }
 
 bool Tracer::attach(bool late) {
+  // What the program did before cannot be known, and may have given it memory of another GPU.
+  int devices = 0;
+  if (late && (driver_.elapsed_ms || driver_.load())) driver_.device_count(&devices);
+  if (devices > 1) rare_kinds_.meet_another_device();
   // Subscribing comes first: if another client holds CUPTI, we must not disturb its settings.
   if (!cupti_.attach(session_, &subscriber_, on_callback, this)) return false;
   buffers_out = 0;
@@ -165,14 +167,8 @@ bool Tracer::attach(bool late) {
   return true;
 }
 
-void Tracer::trace_decompression() {
-  if (traces_decompression_) return;
-  cupti_.enable(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);  // another thread may do so too, which does no harm
-  traces_decompression_ = true;
-}
-
 void Tracer::disable_kinds() {
-  if (traces_decompression_.exchange(false)) cupti_.disable(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);
+  rare_kinds_.disable();
   for (auto kind : kResources) cupti_.disable(kind);
   for (auto kind : kWork) cupti_.disable(kind);
   for (auto kind : optional_kinds_) cupti_.disable(kind);

@@ -8,6 +8,7 @@
 #include "api_calls.h"
 #include "cupti_library.h"
 #include "driver.h"
+#include "rare_kinds.h"
 
 namespace streamscope {
 
@@ -37,8 +38,7 @@ class Tracer {
   // Does nothing before that, when there is no GPU work to lose.
   void flush(uint32_t flags);
   void announce_graph_launch(uint32_t correlation) { activity_.announce_graph_launch(correlation); }
-  // Not before the program needs it: with it, CUPTI 13.0 made the launch of a JAX program's graph fail.
-  void trace_decompression();
+  RareKinds& rare_kinds() { return rare_kinds_; }
   void pause_calls() { calls_.stop_keeping(); }
   // Both take all records. The first is for the process's exit, and the second leaves CUPTI free for another client.
   void stop();
@@ -72,13 +72,13 @@ class Tracer {
   const pid_t pid_;
   Cupti cupti_{};
   Driver driver_{};
+  RareKinds rare_kinds_{cupti_};
   Activity activity_;
   ApiCalls calls_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::atomic<State> state_{State::Unused};
   std::atomic<bool> driver_is_up_{false}, flush_failed_{false}, range_waits_{false}, stopped_{false};
   std::atomic<bool> passed_over_{false};  // a thread launches on, but may not be the one to finalise
-  std::atomic<bool> traces_decompression_{false};
   std::atomic<pthread_t> ends_block_{};
   int64_t served_ = kNever;  // the opening of the window that we last attached for, until it has closed
   int64_t left_at_ = 0;
