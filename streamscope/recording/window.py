@@ -10,7 +10,7 @@ from streamscope.errors import Notice
 from streamscope.recording.observation import Observation
 from streamscope.recording.settings import Bounds
 from streamscope.recording.spool.losses import write_failure
-from streamscope.recording.spool.reading import marks_by_spool
+from streamscope.recording.spool.reading import marks_by_spool, marks_while_spooling
 from streamscope.recording.spool.records import Note, Spool
 
 # For processes that have died, or have yet to reach the captured range, when the others are done.
@@ -28,7 +28,7 @@ class WindowProgress:
         self._closed_at: int | None = None
 
     def has_opened(self) -> bool:
-        if self._opened_at is None and any("opened" in marks for marks in self._marks()):
+        if self._opened_at is None and any("opened" in one for one in marks_by_spool(self._folder).values()):
             self._opened_at = time.monotonic_ns()
         return self._opened_at is not None and self._opened_at <= time.monotonic_ns()
 
@@ -37,18 +37,15 @@ class WindowProgress:
         if not self.has_opened():
             return False
         assert self._opened_at is not None
-        now, spooling = time.monotonic_ns(), [marks for marks in self._marks() if marks <= {"idle", "opened"}]
+        now, spooling = time.monotonic_ns(), marks_while_spooling(self._folder)
         if self._bounds.duration_ns:
             self._closed_at = self._opened_at + self._bounds.duration_ns
-        elif not self._bounds.capture or any(spooling):
+        elif not self._bounds.capture or any("opened" in marks for marks in spooling):
             self._closed_at = None
         elif self._closed_at is None:
             self._closed_at = now
         wait = _PATIENCE_NS if spooling else _EXIT_NS
         return self._closed_at is not None and now >= self._closed_at + wait
-
-    def _marks(self) -> list[set[str]]:
-        return list(marks_by_spool(self._folder).values())
 
 
 def why_it_never_opened(seen: Observation) -> Notice | None:

@@ -15,6 +15,7 @@ from streamscope.recording.settings import Bounds, Settings
 from streamscope.recording.spool.reading import parse_spool
 from streamscope.recording.spool.records import LAYOUTS, Note
 from streamscope.recording.spool.symbols import Symboliser
+from streamscope.recording.window import WindowProgress
 from tests.commands import STREAMSCOPE, counts, run
 from tests.recording.test_assembly import spool_bytes
 
@@ -106,3 +107,10 @@ def test_samples_from_before_the_window_do_not_pile_up(tmp_path):
         watch.keep(samples)
     assert len(samples.rows) == 1
     assert not (tmp_path / "samples.jsonl").exists()
+
+
+def test_an_idle_helper_does_not_keep_a_captured_window_open(tmp_path, monkeypatch):
+    for name in ("1-a.spool", "1-a.spool.opened", "1-a.spool.closed", "2-b.spool", "2-b.spool.idle"):
+        (tmp_path / name).touch()
+    monkeypatch.setattr("streamscope.recording.window._PATIENCE_NS", 0)
+    assert WindowProgress(Bounds(capture="fit"), tmp_path, 0).is_over()

@@ -14,7 +14,7 @@ from streamscope.recording.bursts.saving import Listener, Progress, Saver
 from streamscope.recording.observer import Watch, observing
 from streamscope.recording.process import Launcher
 from streamscope.recording.settings import Settings
-from streamscope.recording.spool.reading import marks_by_spool, part_times, read_spools
+from streamscope.recording.spool.reading import marks_while_spooling, part_times, read_spools
 
 _POLL_S = 0.05
 _NOTICE_NS = 5 * 10**8  # processes look for a request ten times a second
@@ -76,9 +76,7 @@ def _is_spooled(folder: Path, until: int) -> bool:
     now = time.monotonic_ns()
     if now < until:
         return False
-    every = (marks - {"idle"} for marks in marks_by_spool(folder).values())
-    spooling = [marks for marks in every if len(marks) == len(part_times(marks))]
-    newest = [max(part_times(marks), default=0) for marks in spooling]
+    newest = [max(part_times(marks), default=0) for marks in marks_while_spooling(folder)]
     return all(part >= until or part < now - _PATIENCE_NS for part in newest)
 
 

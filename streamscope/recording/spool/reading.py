@@ -30,6 +30,12 @@ def marks_by_spool(folder: Path) -> dict[Path, set[str]]:
     return found
 
 
+def marks_while_spooling(folder: Path) -> list[set[str]]:
+    """Those of each process that has neither closed its spool nor failed to write it."""
+    every = marks_by_spool(folder).values()
+    return [marks for marks in every if not any(mark.startswith(("closed", "errno-")) for mark in marks)]
+
+
 def part_times(marks: set[str]) -> tuple[int, ...]:
     return tuple(sorted(int(mark.removeprefix("part-")) for mark in marks if mark.startswith("part-")))
 
