@@ -13,7 +13,7 @@ from streamscope.analysis.stage_causes import with_causes
 from streamscope.analysis.summary.metrics import measure
 from streamscope.analysis.summary.step_times import per_steady_step, steps_of
 from streamscope.api import bursts, windows
-from streamscope.comparison.caveats import LIKE_STEPS, calls_of
+from streamscope.comparison.caveats import are_unlike, calls_of
 from streamscope.comparison.pooling import pool
 from streamscope.errors import StreamscopeError
 from streamscope.formats.column_choice import ColumnChoiceError
@@ -62,7 +62,7 @@ def _refuse_unlike_steps(sides: Sequence[Side]) -> None:
     found = (steps_of(side.recording.runs[0], side.selection) for side in sides if side.recording)
     for name in {steps.range_name for steps in found if steps and steps.range_name}:
         calls = [count for side in sides if (count := calls_of(side.measurements, name))]
-        if calls and LIKE_STEPS * min(calls) < max(calls):
+        if are_unlike(calls):
             raise StreamscopeError(
                 f"--within {STEADY}: the sides' steps are turns of different loops, "
                 f"which open {name!r} {min(calls):.3g} and {max(calls):.3g} times",

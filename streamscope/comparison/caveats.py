@@ -25,7 +25,7 @@ _CONDITIONS: dict[str, Callable[[Facts], list[str | None]]] = {
 _THROTTLE = re.compile(r"gpu\d+\.throttle_(\w+)")
 _THROTTLE_POINTS = 5  # the difference in the share of time throttled that is worth a warning
 _OVERLAP_POINTS = 10  # the difference in the overlapped share of busy time that distorts kernel times
-LIKE_STEPS = 1.5  # the factor by which like steps may differ in how often they open their range
+_LIKE_STEPS = 1.5  # the factor by which like steps may differ in how often they open their range
 _NAMES_SHOWN = 3
 
 
@@ -115,11 +115,14 @@ def differences(old: Measurements, new: Measurements) -> Iterator[Notice]:
 
 def unlike_steps(old: Measurements, new: Measurements) -> bool:
     """Each side finds its steps by itself, so a step of one may hold two of the other's."""
-    if not (old.steps and new.steps):
+    if not (old.steps and new.steps) or old.per_turn:
         return False
     name = old.steps.range or new.steps.range
-    before, after = calls_of(old, name) / old.steps.count, calls_of(new, name) / new.steps.count
-    return 0 < LIKE_STEPS * min(before, after) < max(before, after)
+    return are_unlike([calls_of(old, name) / old.steps.count, calls_of(new, name) / new.steps.count])
+
+
+def are_unlike(calls_per_step: Sequence[float]) -> bool:
+    return 0 < _LIKE_STEPS * min(calls_per_step, default=0) < max(calls_per_step)
 
 
 def calls_of(side: Measurements, stage: str | None) -> float:

@@ -87,6 +87,7 @@ class Measurements:
     warnings: tuple[Notice, ...] = ()
     exhaustive: tuple[Group, ...] = ()  # the groups in which a metric that is not listed was zero
     steps: StepTimes | None = None  # of a single run
+    per_turn: bool = False  # times and counts are means per step or per range
 
     @property
     def table(self) -> pd.DataFrame:

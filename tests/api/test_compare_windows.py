@@ -60,3 +60,8 @@ def test_the_gate_does_not_pass_windows_whose_work_it_cannot_count(tmp_path, ste
         write_runs(looping(steps, length, timed_window=True).runs, tmp_path / name)
     done = run("compare", "old", "new", "--fail-if-worse", 5, *options, cwd=tmp_path, status=2)
     assert "lasts a set time" in done.stderr
+
+
+def test_one_window_a_side_of_the_same_loop_gets_no_warning_of_different_loops():
+    old, new = (Recording(looping(*shape, timed_window=True).runs[:1], "") for shape in ((40, 5), (20, 10)))
+    assert not [text for text in streamscope.compare(old, new).warnings if "different loops" in text]

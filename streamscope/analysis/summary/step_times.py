@@ -78,6 +78,5 @@ def per_turn(measured: Measurements, counts: Ints, turn: str) -> Measurements:
         )
 
     note = Notice(f"times and counts are means per {turn}")
-    return replace(
-        measured, metrics=tuple(map(divided, measured.metrics)), warnings=(*measured.warnings, note)
-    )
+    metrics = tuple(map(divided, measured.metrics))
+    return replace(measured, metrics=metrics, warnings=(*measured.warnings, note), per_turn=True)
