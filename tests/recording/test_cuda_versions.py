@@ -90,6 +90,11 @@ def test_copies_between_gpus_are_traced_once_the_program_may_make_one(scripted, 
     assert trace.work["direction"].tolist() == ["PtoP"] * traced
 
 
+def test_a_refusal_to_trace_copies_between_gpus_makes_the_run_incomplete(scripted):
+    facts = scripted("call('cuMemcpyPeerAsync', 0, 0, 0, 0, 0, 6)", refused_kind=22).facts
+    assert (facts.complete, "copies between GPUs" in facts.warnings[0]) == (False, True)
+
+
 def test_a_cupti_without_those_records_still_records(scripted):
     trace = scripted(*WORK, version=130001, refused_kind=54)
     assert (len(trace.calls), len(trace.work), trace.facts.complete) == (3, 0, True)

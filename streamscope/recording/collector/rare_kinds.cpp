@@ -1,14 +1,14 @@
 #include "rare_kinds.h"
 
-#include <link.h>
-
 #include <cstring>
+
+#include "loaded_symbols.h"
 
 namespace streamscope {
 
 bool is_xla_loaded() {
   auto is_xla = [](dl_phdr_info* module, size_t, void*) -> int { return !!strstr(module->dlpi_name, "xla_cuda"); };
-  return dl_iterate_phdr(is_xla, nullptr);
+  return each_module(is_xla, nullptr);
 }
 
 void RareKinds::meet_another_device() {
@@ -23,7 +23,8 @@ void RareKinds::meet_new_context(uint32_t id) {
 // Two threads may both do it, but neither goes on before it is done.
 void RareKinds::enable(Kind& kind) {
   if (kind.enabled) return;
-  cupti_.enable(kind.number);
+  CUptiResult result = cupti_.enable(kind.number);
+  if (result != CUPTI_SUCCESS && kind.loss) spool_.note(NoteKind::CuptiStopped, result, kind.loss);
   kind.enabled = true;
 }
 

@@ -4,7 +4,7 @@
 
 #include "call_traits.h"
 #include "cupti_library.h"
-#include "records.h"
+#include "spool.h"
 
 namespace streamscope {
 
@@ -14,7 +14,7 @@ bool is_xla_loaded();
 // CUPTI 13.0 makes a graph that XLA builds around cuBLAS fail on the GPU.
 class RareKinds {
  public:
-  explicit RareKinds(const Cupti& cupti) : cupti_(cupti) {}
+  RareKinds(const Cupti& cupti, Spool& spool) : cupti_(cupti), spool_(spool) {}
 
   // Any copy may now be between two GPUs. XLA uses every GPU, but copies between them only by calls that say so.
   void meet_another_device();
@@ -31,6 +31,7 @@ class RareKinds {
  private:
   struct Kind {
     const CUpti_ActivityKind number;
+    const char* const loss;  // if CUPTI refuses it. Null where a GPU may well lack the hardware.
     std::atomic<bool> enabled{false};
   };
 
@@ -38,7 +39,9 @@ class RareKinds {
   void enable(Kind& kind);
 
   const Cupti& cupti_;
-  Kind peer_copies_{CUPTI_ACTIVITY_KIND_MEMCPY2}, decompressions_{CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS};
+  Spool& spool_;
+  Kind peer_copies_{CUPTI_ACTIVITY_KIND_MEMCPY2, "it refused to trace copies between GPUs"};
+  Kind decompressions_{CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS, nullptr};
   std::atomic<uint32_t> first_context_{kNoId};
   std::atomic<bool> met_another_{false}, expects_peers_{false};
 };

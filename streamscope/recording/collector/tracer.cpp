@@ -56,7 +56,11 @@ void stop_at_exit() {
 }  // namespace
 
 Tracer::Tracer(Session& session)
-    : session_(session), pid_(getpid()), activity_(cupti_, session.spool, session.window), calls_(cupti_, session) {
+    : session_(session),
+      pid_(getpid()),
+      rare_kinds_(cupti_, session.spool),
+      activity_(cupti_, session.spool, session.window),
+      calls_(cupti_, session) {
   latest = this;
 }
 

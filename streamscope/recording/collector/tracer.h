@@ -72,7 +72,7 @@ class Tracer {
   const pid_t pid_;
   Cupti cupti_{};
   Driver driver_{};
-  RareKinds rare_kinds_{cupti_};
+  RareKinds rare_kinds_;
   Activity activity_;
   ApiCalls calls_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
