@@ -36,6 +36,14 @@ def endless():
         run_fresh_code()
 
 
+def lasting():
+    """A slow sampler may miss every brief thread, but not this one, which also ends."""
+    cuda.launch(1, 5)
+    over.wait()
+
+
+over = threading.Event()
+(patient := threading.Thread(target=lasting)).start()
 for _ in range(2):
     threading.Thread(target=endless, daemon=True).start()
 for turn in range(100):
@@ -48,3 +56,5 @@ for turn in range(100):
         assert os.wait()[1] == 0
     for thread in threads:
         thread.join()
+over.set()
+patient.join()

@@ -140,7 +140,7 @@ def test_sampling_a_python_whose_threads_and_code_come_and_go(spool_of, built):
     preloading = f"export LD_PRELOAD={runtime}"
     spool = spool_of(PROGRAMS / "restless_python.py", program=sys.executable, before=preloading, samples=True)
     assert spool.noted(Note.END)
-    assert len(set(spool.samples["tid"])) >= 3  # a slow sampler may miss all the brief threads
+    assert len(set(spool.samples["tid"])) > 3
 
 
 def test_a_spool_that_cannot_grow(spool_of):
