@@ -23,8 +23,8 @@ _MOST_ROWS_BEYOND_BYTES = 10_000_000
 _SIGNATURE = re.compile(r'"format"\s*:\s*"streamscope"')
 _SIGNATURE_WITHIN = 4096
 _DELTA_COLUMNS = {"start", "time", "call"}
-# Any other table may be absent, since the file's writer may not have known it, and then reads as empty.
 _TIMED_WINDOW_OF_VERSION_1 = re.compile(r"only a window was recorded \(.*--duration ")
+# Any other table may be absent, since the file's writer may not have known it, and then reads as empty.
 _TABLES_OF_EVERY_VERSION = {"work", "calls", "ranges", "counters", "frames", "streams", "threads"}
 
 

@@ -46,7 +46,8 @@ class _Need(NamedTuple):
         return isinstance(self.cause, CopyGroup) and self.cause.fate != "unknown"
 
 
-def judge_syncs(logs: Sequence[BufferLog], gap: str | None = None) -> list[SyncSite]:
+def judge_syncs(logs: Sequence[BufferLog], gap: str | None) -> list[SyncSite]:
+    """`gap` says why a part of the run was not seen, in which any sync may have run."""
     frames = [frame for log in logs for frame in log.frames]
     # One frame stands for a place, so that a library has one label wherever it was loaded from.
     labels = {
@@ -57,8 +58,6 @@ def judge_syncs(logs: Sequence[BufferLog], gap: str | None = None) -> list[SyncS
         return labels[frame.place] if frame else "unknown"
 
     calls, counts = dict[_Sync, SyncCall](), Counter[_Sync]()
-    # Any sync may have run in the part of a process that was not seen.
-    gap = next((gap for log in logs for gap in log.gaps), gap)
     needs = list[_Need]()
     for log in logs:
         for sync, count in log.syncs.items():
