@@ -201,3 +201,14 @@ def test_noise_in_a_detail_that_a_filter_for_a_stage_catches_does_not_block(grou
     )
     assert [outcome(old, new, "backward") for new in (noisier, slower)] == ["passed", "failed"]
     assert outcome(old, noisier, "mul_") == "undecided"
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(900, "passed"), (450, "failed")])
+def test_a_rate_in_a_second_column_is_judged(rate, expected):
+    def table(centre):
+        rows = enumerate(zip(noisy(20), noisy(centre, seed=1), strict=True))
+        return read_text(
+            "name,run,time_ms,throughput\n" + "".join(f"fit,{n},{t},{r}\n" for n, (t, r) in rows)
+        )
+
+    assert gate_of(table(900), table(rate)).outcome == expected

@@ -269,3 +269,25 @@ def test_a_column_that_tells_rows_of_one_name_apart_joins_the_name(text, names):
 def test_the_time_of_a_row_that_failed_is_missing():
     found = read_text("name,time_ms,status\nfit,1,FAILED\ncopy,2,ok\n")
     assert [str(metric.samples[0]) for metric in found.metrics] == ["nan", "nan", "2000000.0"]
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "value"),
+    [("throughput", "300", 300), ("GB/s", "1.5", 1.5e9), ("img_per_sec", "7", 7), ("achieved", "60 fps", 60)],
+)
+def test_a_rate_beside_the_times_is_read(title, cell, value):
+    result = read_text(f"stage,time (ms),{title},calls\nfit,2,{cell},1\ncopy,1,{cell},3\ntotal,3,-,4\n")
+    rates = {f"fit [{title}]": [value], f"copy [{title}]": [value]}
+    assert values(result) == {"total": [3e6], "fit": [2e6], "copy": [1e6]} | rates
+    assert {(m.group, m.better) for m in result.metrics if m.name in rates} == {("extra", "higher")}
+    assert warns(result, "'calls'")
+    assert not warns(result, title)
+
+
+def test_a_rate_follows_the_runs_and_the_failures_of_its_row():
+    rows = "fit,1,2,30,ok\nfit,2,2,31,failed\nfit,3,2,?,ok\nfit,4,2,33,ok\n"
+    assert values(read_text("name,run,ms,fps,status\n" + rows))["fit [fps]"] == [30, None, None, 33]
+
+
+def test_a_chosen_column_is_read_alone():
+    assert values(read_text("name,ms,fps\nfit,2,30\n", "ms")) == {"total": [2e6], "fit": [2e6]}

@@ -45,6 +45,7 @@ class Columns:
     run: int | None = None
     may_hold_times: bool = False  # numbers without a unit are bare stage timings
     status: int | None = None
+    rates: tuple[int, ...] = ()  # beside the values
 
     def has_failed(self, row: Line) -> bool:
         return self.status is not None and _FAILED.match(row.cells[self.status]) is not None
@@ -164,10 +165,24 @@ def find_columns(
         and (c in texts or (c < values[0] and _holds_sizes(filled[c])))
     ]
     parameters += [c for c in settings if _tells_apart(c, known, rows)]
-    unread = [titles[c] or filled[c][0] for c in others if c not in parameters]
+    rates = (
+        ()
+        if wanted or len(values) > 1
+        else tuple(c for c in others if c in numeric and _is_rate(c, titles, rows))
+    )
+    unread = [titles[c] or filled[c][0] for c in others if c not in (*parameters, *rates)]
     warnings += naming(f"values come from column {quoted(titles[values[0]])}; left out", unread)
     may_hold_times = not any(titles) or any(_STAGE.fullmatch(plain[c]) for c in names)
-    return Columns(names + parameters, values, titles, unit, run, may_hold_times, status)
+    return Columns(names + parameters, values, titles, unit, run, may_hold_times, status, rates)
+
+
+def _unit_of_cells(column: int, rows: list[Line]) -> str:
+    return next(found.unit for row in rows if (found := row.quantities[column]))
+
+
+def _is_rate(column: int, titles: Cells, rows: list[Line]) -> bool:
+    told = direction(_unit_of_cells(column, rows)) or direction(titles[column])
+    return told == "higher" and not _ASIDE.search(_plain(titles[column]))
 
 
 def _could_be_a_setting(title: str, cells: list[str]) -> bool:
@@ -203,7 +218,7 @@ def _main_values(content: Content, numeric: list[int], titles: Cells, rows: list
     plain = {c: _plain(titles[c]) for c in numeric}
     if runs := [c for c in numeric if _NUMBERED_RUN.fullmatch(plain[c])]:
         return runs
-    units = {c: next(q.unit for row in rows if (q := row.quantities[c])) for c in numeric}
+    units = {c: _unit_of_cells(c, rows) for c in numeric}
     values = [c for c in numeric if not _ASIDE.search(plain[c]) and units[c] != "%"]
     times = [c for c in values if nanoseconds_per(units[c]) or direction(titles[c]) == "lower"]
     if len(candidates := times or values or numeric) > 1:

@@ -42,6 +42,7 @@ class Entry(Struct, gc=False, eq=False):
     may_be_time: bool = True  # as far as the header tells
     indent: int = 0
     parent: str | None = None
+    rates: tuple["Entry", ...] = ()  # in other columns of its row
 
 
 def read_entries(
@@ -68,7 +69,8 @@ def read_entries(
     if len(known) < len(rows) and len({x.text for x in strays if SIDE.fullmatch(x.text)}) > 1:
         check_one_side(content, (line.text for line in strays))
     warnings += naming("lines that are not rows of the table were left out", (line.text for line in strays))
-    numbers = [q.number for row, _ in rows for column in columns.values if (q := row.quantities[column])]
+    read = [*columns.values, *columns.rates]
+    numbers = [q.number for row, _ in rows for column in read if (q := row.quantities[column])]
     unread = (q.number for row, _ in rows for q in row.quantities if q)
     mark = decimal_mark(content, numbers, separator, warnings, unread)
     indents = _indents([row for row, _ in rows], separator) if rows and not columns.names[0] else repeat(0)
@@ -195,4 +197,14 @@ def _entry(
     if not unit and direction(title) in (None, "lower"):  # under "throughput", vit_s is just a name
         unit = unit_in(name)
     run = row.cells[columns.run] if columns.run is not None else title
-    return Entry(row.number, name, value, unit, title, run, columns.may_hold_times, indent)
+    entry = Entry(row.number, name, value, unit, title, run, columns.may_hold_times, indent)
+    if columns.rates:
+        entry.rates = tuple(_rate(entry, row, columns, rate, mark) for rate in columns.rates)
+    return entry
+
+
+def _rate(beside: Entry, row: Line, columns: Columns, column: int, mark: str) -> Entry:
+    found, title = row.quantities[column], columns.titles[column]
+    value = to_float(found.number, mark) if found and not columns.has_failed(row) else None
+    unit = (found.unit if found else "") or unit_in(title)
+    return Entry(row.number, beside.name, math.nan if value is None else value, unit, title, beside.run)

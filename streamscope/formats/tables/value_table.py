@@ -86,7 +86,8 @@ def measure(
     has_times = any(unit == "ns" for _, unit in bases.values())
     metrics = [_metric(content, named, runs, has_times) for named in by_name.values()]
     warnings += naming(_UNITLESS, (m.name for m in metrics if not m.unit and m.better == "lower"))
-    repeated = (m.name for m in metrics if m.group == "run" and m.calls is not None and m.calls.max() > 1)
+    metrics += _rates(content, entries, runs)
+    repeated = (m.name for m in metrics if m.group != "stage" and m.calls is not None and m.calls.max() > 1)
     warnings += naming("these are not times, so their repeated rows were averaged", repeated)
     gaps = (m.name for m in metrics if np.isnan(m.samples).any())
     warnings += naming("a value is missing, so these and any total over them are unknown for that run", gaps)
@@ -134,6 +135,18 @@ def _metric(content: Content, entries: list[Entry], runs: dict[str, int], has_ti
         return Metric(first.name, unit, better, "stage", sums, calls, first.parent)
     means = sums / np.maximum(calls, 1)
     return Metric(first.name, unit, better, "run", means, calls, unknown_direction=better == "neither")
+
+
+def _rates(content: Content, entries: list[Entry], runs: dict[str, int]) -> list[Metric]:
+    """Each becomes `NAME [column]`. A row such as the total may have none."""
+    by_name = defaultdict[str, list[Entry]](list)
+    for entry in entries:
+        for rate in entry.rates:
+            scale, rate.unit = base_unit(rate.unit)
+            rate.name, rate.value = f"{entry.name} [{rate.title}]", rate.value * scale
+            by_name[rate.name].append(rate)
+    stated = (named for named in by_name.values() if not all(math.isnan(rate.value) for rate in named))
+    return [replace(_metric(content, named, runs, True), group="extra") for named in stated]
 
 
 def _direction(entry: Entry, unit: str, has_times: bool) -> Better:
