@@ -209,6 +209,16 @@ def test_a_large_correction_is_doubted(calls_ns, warned):
     assert any("may lie above" in warning for warning in warnings) == warned
 
 
+def test_the_interval_holds_the_gain_whether_or_not_the_gpu_hid_the_empty_calls():
+    plan = Mock(warnings=[], false_gain=None, work_left_ns=0)
+    normal, skipping = (
+        [Sample(time * MS + run, 480, MS, 0, {"exit status": "0"}, []) for run in range(10)]
+        for time in (6, 5)
+    )
+    found = conclude([SITE], plan, normal, skipping)
+    assert (found.gain_low_ns, found.gain_ns, found.gain_high_ns) == pytest.approx((MS, 2 * MS, 2 * MS), 1e-3)
+
+
 def test_a_run_that_hangs_without_its_syncs_is_killed_with_its_children(
     script, stand_in_cupti, tmp_path, monkeypatch
 ):

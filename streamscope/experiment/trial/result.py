@@ -101,9 +101,13 @@ def _figures(plan: TrialPlan, normal: Sequence[Sample], skipping: Sequence[Sampl
         return figures
     figures["gain_ns"] = normal_ns - corrected_ns
     if len(after) >= MIN_RUNS:
-        change = estimate_change(np.array([before], dtype=float), np.array([after], dtype=float))
-        low, high = (round(-percent[0] / 100 * normal_ns) for percent in reversed(change.interval(ALPHA)))
-        figures |= {"gain_low_ns": low, "gain_high_ns": high}
+        # Empty calls that the GPU hid cost nothing, so the least gain is that of the uncorrected times.
+        skipped = [run.time_ns for run in skipping]
+        change = estimate_change(
+            np.array([before, before], dtype=float), np.array([skipped, after], dtype=float)
+        )
+        most, least = (-percent / 100 * normal_ns for percent in change.interval(ALPHA))
+        figures |= {"gain_low_ns": round(least.min()), "gain_high_ns": round(most.max())}
     return figures
 
 
