@@ -33,8 +33,8 @@ def pair_metrics(baseline: Measurements, candidate: Measurements) -> list[Pair]:
         olds, news = _zeros(baseline, metrics) | olds, _zeros(candidate, metrics) | news
     # Operations that share a GPU or a link each last longer.
     unjudged = {"operator", "kernel", "copy"} if overlap_shift(baseline, candidate) else set()
-    # The candidate may have seen only some of its operators' work.
-    unjudged |= {m.group for m in candidate.metrics if m.group == "operator" and m.better == "neither"}
+    # The candidate may have seen only some of its operators' work, or have a total that is a mere sum.
+    unjudged |= {m.group for m in candidate.metrics if m.better == "neither"} & {"operator", "total"}
     metrics = [replace(m, better="neither") if m.group in unjudged else m for m in metrics]
     return [_pair(metric, olds.get(metric.name), news.get(metric.name), totals) for metric in metrics]
 

@@ -70,3 +70,16 @@ def test_the_report_never_replaces_an_input():
 def test_the_report_is_written_and_may_be_written_again():
     assert [compare("fast.json slow.json --html out.html").exit_code for _ in range(2)] == [0, 0]
     assert "slow.json" in Path("out.html").read_text()
+
+
+def test_a_sum_of_ranges_is_not_judged_in_any_headline():
+    for name, rows in {
+        "old": "4,1,read\n4,1,fit\n4,1,write",
+        "new": "4,1,read\n4,1,fit\n4,1,write\n3,1,sub",
+    }.items():
+        lines = (f"25.0,{row}\n" for row in rows.split())
+        Path(f"{name}.csv").write_text("Time (%),Total Time (ns),Instances,Range\n" + "".join(lines))
+    assert "total +25.00% (not judged)" in compare("old.csv new.csv --html report.html").stdout
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "has a total that cannot be judged" in page
+    assert "+25.00%, not judged" in page

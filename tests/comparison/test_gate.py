@@ -212,3 +212,32 @@ def test_a_rate_in_a_second_column_is_judged(rate, expected):
         )
 
     assert gate_of(table(900), table(rate)).outcome == expected
+
+
+def range_report(**ranges):
+    header = "Time (%),Total Time (ns),Instances,Style,Range\n"
+    runs = zip(*(noisy(time, noise=0.002, seed=n) for n, time in enumerate(ranges.values())), strict=True)
+    rows = (
+        [
+            f"{100 * time / sum(run):.1f},{time:.0f},1,PushPop,{name}\n"
+            for name, time in zip(ranges, run, strict=True)
+        ]
+        for run in runs
+    )
+    return read_text("".join(header + "".join(run) for run in rows))
+
+
+@pytest.mark.parametrize(("fit", "expected"), [(4e6, "passed"), (5e6, "failed")])
+def test_a_newly_marked_range_makes_no_total_worse(fit, expected):
+    sides = [
+        range_report(read=4e6, fit=4e6, write=4e6),
+        range_report(read=4e6, fit=fit, write=4e6, solve=3e6),
+    ]
+    total = compare_measurements(sides).candidates[0].total
+    assert (total.changed, total.verdict) == (True, "unsure")
+    assert gate_of(*sides).outcome == expected
+
+
+def test_one_range_is_not_judged_against_a_sum_of_several():
+    sides = [range_report(fit=4e6), range_report(fit=4e6, solve=3e6, write=3e6)]
+    assert gate_of(*sides).outcome == "passed"

@@ -234,13 +234,22 @@ def _metrics(sums: _Sums, are_totals: bool, warnings: list[Notice]) -> list[Metr
         _total_of_ranges(run, warnings) if first in _RANGES else sum(one.value for one in run.values())
         for run in parts.values()
     ]
-    return [Metric("total", "ns", "lower", "total", np.array(totals)), *metrics.values()]
+    # Marking one more range inside another would make such a sum worse.
+    may_count_twice = first in _RANGES and any(
+        len(run) > 1 and not _has_levels(run) for run in parts.values()
+    )
+    total = Metric("total", "ns", "neither" if may_count_twice else "lower", "total", np.array(totals))
+    return [total, *metrics.values()]
+
+
+def _has_levels(ranges: dict[str, _Sum]) -> bool:
+    return all(one.level == 0 or one.level >= 1 for one in ranges.values())
 
 
 def _total_of_ranges(ranges: dict[str, _Sum], warnings: list[Notice]) -> float:
     """A range inside another must not count again. Only the projected summary tells how deep each lies."""
     remedy = "give the .nsys-rep file, or add the report cuda_gpu_kern_sum"
-    if all(one.level == 0 or one.level >= 1 for one in ranges.values()):
+    if _has_levels(ranges):
         return sum(one.value for one in ranges.values() if one.level == 0) or math.nan
     name = max(ranges, key=lambda name: ranges[name].value)
     top, *rest = sorted(ranges.values(), key=lambda one: -one.value)
@@ -250,7 +259,8 @@ def _total_of_ranges(ranges: dict[str, _Sum], warnings: list[Notice]) -> float:
         warnings.append(Notice(f"the total is unknown, since ranges may lie inside {quoted(name)}", remedy))
         return math.nan
     if rest:
-        warnings.append(Notice("the total counts a range twice if it lies inside another", remedy))
+        cause = "the total is not judged: it adds up the ranges, and one may lie inside another"
+        warnings.append(Notice(cause, remedy))
     return sum(one.value for one in ranges.values())
 
 

@@ -56,6 +56,11 @@ def verdict_text(row: Row) -> str:
     return "changed" if row.changed and row.better == "neither" else row.verdict
 
 
+def total_verdict_text(total: Row) -> str:
+    """A window's length, or a sum of ranges that may nest, does not tell how long the program takes."""
+    return "not judged" if total.better == "neither" else total.verdict
+
+
 def calls_text(row: Row) -> str:
     return f"{format_number(row.old_calls)} → {format_number(row.new_calls)}"
 

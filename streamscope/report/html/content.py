@@ -76,13 +76,13 @@ def _headline(candidate: Candidate, side: Side, subject: str) -> Headline:
     if total is None or total.percent is None:
         return Headline(sentence)
     old, new = (cells.value_text(value, total.unit) for value in (total.old, total.new))
-    verdict = "predicted" if predicted else total.verdict
+    verdict, words = ("predicted",) * 2 if predicted else (total.verdict, cells.total_verdict_text(total))
     causes = ", ".join(filter(None, cells.cause_texts(total, _MOST_CAUSES)))
     return Headline(
         sentence,
         total=f"Total {old} → {new}",
         verdict=verdict,
-        outcome=f"{format_change(total.percent)}, {verdict}",
+        outcome=f"{format_change(total.percent)}, {words}",
         causes=f"Why: {causes}" if causes and verdict not in ("same", "unsure") else "",
     )
 

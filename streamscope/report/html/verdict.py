@@ -47,6 +47,8 @@ def _prominence(row: Row) -> tuple[bool, bool, float]:
 
 def _total_verdict(total: Row, percent: float, candidate: Candidate, predicted: bool) -> str:
     gpu = f" {blame.other_gpu(candidate)}".rstrip()
+    if total.better == "neither":
+        return f"has a total that cannot be judged{gpu}, so go by its parts"
     if total.verdict == "same" or not percent:
         return f"{'would take' if predicted else 'takes'} the same time{gpu}, within the threshold"
     amount = f"{format_percent(abs(percent))} {'less' if percent < 0 else 'more'} time{gpu}"
