@@ -68,7 +68,8 @@ os.spawnv(os.P_WAIT, sys.executable, [sys.executable, __file__, "helper"]); cuda
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_signals_reach_the_program_and_end_the_series(script, tmp_path, number):
-    command = script(f"{FLUSHED}; print('ready', flush=True); time.sleep(60)")
+    # Python acts on a signal that comes just before a sleep only once that sleep is over.
+    command = script(f"{FLUSHED}; print('ready', flush=True)\nfor _ in range(1200): time.sleep(0.05)")
     recorder = subprocess.Popen(
         [*STREAMSCOPE, "record", "--repeat", "3", "-o", tmp_path / "t.json", *command],
         stdout=subprocess.PIPE,
