@@ -183,6 +183,15 @@ def row_caveats(candidate: Candidate, baseline: str) -> Iterator[Notice]:
         )
 
 
+def unconfirmed(candidate: Candidate) -> Iterator[Notice]:
+    """For repetitions: whatever slows all those of one benchmark looks like a change of the code."""
+    if changed := [row.name for row in candidate.rows.values() if row.changed and row.group == "benchmark"]:
+        yield Notice(
+            f"{candidate.label}: only repetitions within a process show the change in {listed(changed)}",
+            f"to rule out a disturbance, pool {MIN_RUNS} files or more a side",
+        )
+
+
 def failures_text(row: Row) -> str:
     (failed, runs), (failed_before, runs_before) = row.failed_new, row.failed_old
     counts = f" (in {failed} of {runs} runs, against {failed_before} of {runs_before})"

@@ -36,6 +36,8 @@ def compare_measurements(
     warnings += [text for side in sides for text in caveats.side_caveats(side)]
     for side, candidate in zip(others, candidates, strict=True):
         warnings += [*caveats.differences(baseline, side), *caveats.row_caveats(candidate, baseline.label)]
+        if any(map(counts_repetitions, (baseline, side))):
+            warnings += caveats.unconfirmed(candidate)
     return Comparison(
         baseline=baseline.label,
         candidates=tuple(candidates),

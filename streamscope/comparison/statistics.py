@@ -31,9 +31,9 @@ class Difference:
     old_size: Floats
     never_negative: Flags
 
-    def interval(self, alpha: float | Floats, more_errors: float | Floats = 0) -> tuple[Floats, Floats]:
+    def interval(self, alpha: float | Floats, wider_by: float | Floats = 0) -> tuple[Floats, Floats]:
         """Bounds of 100 × (new − old) / |old|, stretched where needed to hold the change of the medians."""
-        margin = (more_errors - stdtrit(self.degrees, alpha / 2)) * self.error
+        margin = wider_by - stdtrit(self.degrees, alpha / 2) * self.error
         low = np.minimum(self.centre - margin, self.of_medians)
         high = np.maximum(self.centre + margin, self.of_medians)
         floor = np.where(self.never_negative & (self.old_size > 0), -100, -np.inf)

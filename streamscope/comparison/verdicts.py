@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from streamscope.comparison.pairing import Pair
 from streamscope.comparison.result import Bounds, MetricVerdict, Row
-from streamscope.comparison.statistics import ALPHA, MIN_RUNS, estimate_change, exceeds
+from streamscope.comparison.statistics import ALPHA, MIN_RUNS, Difference, estimate_change, exceeds
+from streamscope.trace.intervals import Flags
+from streamscope.trace.tables import Floats
 
 HEADLINE_GROUPS = ("total", "stage", "benchmark", "run")
 # Hundreds of kernel and counter rows must not cost the total and the stages their power.
@@ -34,8 +36,13 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float, *, repetitions:
         shares = np.array([alphas[_is_headline(rows[index])] for index in batch])
         joint = change.interval(shares)
         if repetitions:  # processes may differ by their spread, and in the worst of many rows by more
-            spreads = max(np.log(tested[True] or 1), 1)
-            joint = change.interval(shares, exceeds(*joint, threshold) * spreads * np.sqrt(min(counts)))
+            is_benchmark = np.array([rows[index].group == "benchmark" for index in batch])
+            drift = (
+                _error_or_typical(change, is_benchmark)
+                * np.sqrt(min(counts))
+                * max(np.log(tested[True] or 1), 1)
+            )
+            joint = change.interval(shares, exceeds(*joint, threshold) * drift)
         lone = change.interval(2 * ALPHA)
         ends = (np.column_stack(bounds).tolist() for bounds in (joint, lone))
         for index, changed, together, alone in zip(
@@ -51,6 +58,13 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float, *, repetitions:
                 verdict=_verdict(row, interval, changed, threshold),
             )
     return rows
+
+
+def _error_or_typical(change: Difference, is_benchmark: Flags) -> Floats:
+    """Repetitions that happen to be calm do not make the process steadier than the other benchmarks show."""
+    peers = change.error[is_benchmark & change.in_logs]
+    typical = np.median(peers) if len(peers) else 0
+    return np.where(change.in_logs & (change.error < typical), typical, change.error)
 
 
 def _is_headline(row: Row) -> bool:
