@@ -20,7 +20,10 @@ _SHORT_ITEM = re.compile(
 _ITEM = re.compile(r"(token|image|frame|sample|item|request|event|iter(ation)?|row|example)s|queries")
 _PLURAL = re.compile(r"[a-z]+[^isu\d]s|iter")
 _LONG_PERIODS = ("h", "hr", "hour", "day")
-_UNWANTED = re.compile(r"err(ors?)?|fail\w*|miss(es|ed)?|drop\w*|faults?|stalls?|retries|cost|usd|dollars")
+_UNWANTED = re.compile(
+    r"err(ors?)?|fail\w*|miss(es|ed)?|drop\w*|faults?|stalls?|retries|cost|usd|dollars"
+    r"|m?allocs|allocations|switches|syscalls|interrupts|wakeups|evictions|timeouts|migrations|syncs"
+)
 _NO_TIME = re.compile(
     r"%|\b(count|calls|frames|bytes|size|util(i[sz]ation)?|usage|percent|pct|fraction|ratio|rate|score|loss"
     r"|acc(uracy)?|top ?[15]|precision|recall|f1|auc|psnr|ssim|vmaf|bleu|perplexity|ppl|quality|reward"

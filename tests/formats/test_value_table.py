@@ -289,5 +289,31 @@ def test_a_rate_follows_the_runs_and_the_failures_of_its_row():
     assert values(read_text("name,run,ms,fps,status\n" + rows))["fit [fps]"] == [30, None, None, 33]
 
 
-def test_a_chosen_column_is_read_alone():
-    assert values(read_text("name,ms,fps\nfit,2,30\n", "ms")) == {"total": [2e6], "fit": [2e6]}
+def test_rates_are_read_beside_a_chosen_column_too():
+    found = values(read_text("name,p50 (ms),p99 (ms),req/s\nfit,2,5,30\n", "p50 (ms)"))
+    assert found == {"total": [2e6], "fit": [2e6], "fit [req/s]": [30]}
+
+
+@pytest.mark.parametrize(
+    ("title", "cells", "expected"),
+    [
+        ("tokens/s", ("12,345", "998"), [12345, 998]),
+        ("tokens/s", ("1,5", "2"), [1.5, 2]),
+        ("tokens/s", ("1.19M", "950K", "12k", "7"), [1.19e6, 950e3, 12e3, 7]),
+        ("throughput", ("950 GFLOPS", "1.01 TFLOPS"), [950e9, 1.01e12]),
+        ("bandwidth", ("0", "1 GB/s", "500 MB/s"), [None, 1e9, 5e8]),
+    ],
+)
+def test_the_form_of_a_rate_never_costs_the_table(title, cells, expected):
+    rows = "".join(f"| fit | {run} | 2 | {cell} |\n" for run, cell in enumerate(cells))
+    result = read_text(f"| name | run | time (ms) | {title} |\n|--|--|--|--|\n{rows}")
+    assert (values(result)["fit"], values(result)[f"fit [{title}]"]) == ([2e6] * len(cells), expected)
+    assert result.metrics[-1].better == "higher"
+    assert warns(result, "decimal mark") == ("12,345" in cells)
+
+
+@pytest.mark.parametrize("title", ["speedup", "Speed-up", "allocs/s", "ctx switches/s", "dropped fps"])
+def test_a_column_that_may_fall_as_a_program_gains_is_left_out(title):
+    result = read_text(f"name,time (ms),{title}\nfit,2,10\n")
+    assert values(result) == {"total": [2e6], "fit": [2e6]}
+    assert warns(result, title)

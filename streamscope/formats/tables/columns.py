@@ -9,7 +9,7 @@ from statistics import mode
 from streamscope.errors import Notice
 from streamscope.files import Content
 from streamscope.formats.column_choice import choice_needed, column_called
-from streamscope.formats.directions import direction, ratio_in
+from streamscope.formats.directions import direction, is_unwanted, ratio_in
 from streamscope.formats.quantities import DATE_OR_TIME, is_missing, nanoseconds_per
 from streamscope.formats.tables.rows import A_TIME, Cells, Line
 from streamscope.formats.text import naming, quoted
@@ -165,11 +165,7 @@ def find_columns(
         and (c in texts or (c < values[0] and _holds_sizes(filled[c])))
     ]
     parameters += [c for c in settings if _tells_apart(c, known, rows)]
-    rates = (
-        ()
-        if wanted or len(values) > 1
-        else tuple(c for c in others if c in numeric and _is_rate(c, titles, rows))
-    )
+    rates = tuple(c for c in others if c in numeric and len(values) == 1 and _is_rate(c, titles, rows))
     unread = [titles[c] or filled[c][0] for c in others if c not in (*parameters, *rates)]
     warnings += naming(f"values come from column {quoted(titles[values[0]])}; left out", unread)
     may_hold_times = not any(titles) or any(_STAGE.fullmatch(plain[c]) for c in names)
@@ -181,8 +177,11 @@ def _unit_of_cells(column: int, rows: list[Line]) -> str:
 
 
 def _is_rate(column: int, titles: Cells, rows: list[Line]) -> bool:
-    told = direction(_unit_of_cells(column, rows)) or direction(titles[column])
-    return told == "higher" and not _ASIDE.search(_plain(titles[column]))
+    """A speed-up is none: it falls when the row that it refers to gets quicker."""
+    told, title = direction(_unit_of_cells(column, rows)) or direction(titles[column]), _plain(titles[column])
+    return told == "higher" and not (
+        _ASIDE.search(title) or is_unwanted(title) or re.search("speed.?up", title)
+    )
 
 
 def _could_be_a_setting(title: str, cells: list[str]) -> bool:

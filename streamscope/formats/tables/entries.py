@@ -9,11 +9,19 @@ from statistics import mode
 
 from msgspec import Struct
 
-from streamscope.errors import Notice
+from streamscope.errors import Notice, StreamscopeError
 from streamscope.files import Content
 from streamscope.formats.benchmarks.results import SIDE, check_one_side
 from streamscope.formats.directions import direction
-from streamscope.formats.quantities import DATE_OR_TIME, decimal_mark, is_missing, quantity, to_float
+from streamscope.formats.quantities import (
+    DATE_OR_TIME,
+    Quantity,
+    base_unit,
+    decimal_mark,
+    is_missing,
+    quantity,
+    to_float,
+)
 from streamscope.formats.tables.cells import BLANKS
 from streamscope.formats.tables.columns import (
     Columns,
@@ -29,6 +37,7 @@ from streamscope.formats.text import lines_of, naming, quoted, tidy_name
 _NUMBER_LIKE = re.compile(r"(about|approx\.?|ca\.?|[-+(<>~≈$])?\s?[.,]?\d")
 _NUMBERED_COMMENT = re.compile(r"\s*#\d++(?! \d++\.\d+ )")  # which may be a row, such as "#1 fit"
 _GROUPED = re.compile(r"[^:=]*[^\d\s:=] [1-9]\d{0,2} \d{3}(?:[.,]\d++)?(?: ?[^\d\s]++)?\s*")
+_PREFIXED = re.compile(r"([kKMGTP])((?i:flops|flop/s|ops|))")
 _TIME_IN_NAME = re.compile(r": \d[\d.,]*+ ?(?:[mnuµ]?s|min|h)(?:$|[,;/] ?\w)")  # fit: 1 min 30 s
 
 
@@ -69,16 +78,27 @@ def read_entries(
     if len(known) < len(rows) and len({x.text for x in strays if SIDE.fullmatch(x.text)}) > 1:
         check_one_side(content, (line.text for line in strays))
     warnings += naming("lines that are not rows of the table were left out", (line.text for line in strays))
-    read = [*columns.values, *columns.rates]
-    numbers = [q.number for row, _ in rows for column in read if (q := row.quantities[column])]
+    numbers = [q.number for row, _ in rows for column in columns.values if (q := row.quantities[column])]
     unread = (q.number for row, _ in rows for q in row.quantities if q)
     mark = decimal_mark(content, numbers, separator, warnings, unread)
     indents = _indents([row for row, _ in rows], separator) if rows and not columns.names[0] else repeat(0)
-    return [
+    entries = [
         _entry(content, *row, columns, column, mark, indent)
         for row, indent in zip(rows, indents, strict=False)
         for column in columns.values
     ]
+    for column in columns.rates:
+        cells = [None if columns.has_failed(row) else row.quantities[column] for row, _ in rows]
+        try:
+            own_mark = decimal_mark(content, [*numbers, *(q.number for q in cells if q)], separator, warnings)
+        except StreamscopeError:  # the times are still good, and so is a rate's change under either mark
+            own_mark = mark
+            warnings.append(
+                Notice(f"{quoted(mark)} was taken for the decimal mark of {quoted(titles[column])}")
+            )
+        for entry, cell in zip(entries, cells, strict=True):
+            entry.rates += (_rate(entry, cell, titles[column], own_mark),)
+    return entries
 
 
 def heading_lines(content: Content, before: int) -> list[int]:
@@ -197,14 +217,14 @@ def _entry(
     if not unit and direction(title) in (None, "lower"):  # under "throughput", vit_s is just a name
         unit = unit_in(name)
     run = row.cells[columns.run] if columns.run is not None else title
-    entry = Entry(row.number, name, value, unit, title, run, columns.may_hold_times, indent)
-    if columns.rates:
-        entry.rates = tuple(_rate(entry, row, columns, rate, mark) for rate in columns.rates)
-    return entry
+    return Entry(row.number, name, value, unit, title, run, columns.may_hold_times, indent)
 
 
-def _rate(beside: Entry, row: Line, columns: Columns, column: int, mark: str) -> Entry:
-    found, title = row.quantities[column], columns.titles[column]
-    value = to_float(found.number, mark) if found and not columns.has_failed(row) else None
-    unit = (found.unit if found else "") or unit_in(title)
-    return Entry(row.number, beside.name, math.nan if value is None else value, unit, title, beside.run)
+def _rate(beside: Entry, cell: Quantity | None, title: str, mark: str) -> Entry:
+    """In its base unit, since a program may print 950 GFLOPS in one run and 1.01 TFLOPS in the next."""
+    value, stated, factor = to_float(cell.number, mark) if cell else None, cell.unit if cell else "", 1
+    if prefixed := _PREFIXED.fullmatch(stated):
+        stated, factor = prefixed[2].upper(), 1000 ** " KMGTP".index(prefixed[1].upper())
+    scale, unit = base_unit(stated or unit_in(title))
+    value = math.nan if value is None else value * factor * scale
+    return Entry(beside.line, f"{beside.name} [{title}]", value, unit, title, beside.run)

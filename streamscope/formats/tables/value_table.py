@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate, takewhile
+from statistics import mode
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def measure(
     metrics = _with_total(metrics, "ns" if has_times else "", warnings)
     metrics = zeros_as_missing(metrics, warnings)
     facts = Facts(source="table", mode="timings", complete=complete)
-    return Measurements(content.name, tuple(metrics), (facts,), tuple(warnings))
+    return Measurements(content.name, tuple(metrics), (facts,), tuple(dict.fromkeys(warnings)))
 
 
 def _nest(entries: list[Entry]) -> None:
@@ -138,15 +139,19 @@ def _metric(content: Content, entries: list[Entry], runs: dict[str, int], has_ti
 
 
 def _rates(content: Content, entries: list[Entry], runs: dict[str, int]) -> list[Metric]:
-    """Each becomes `NAME [column]`. A row such as the total may have none."""
+    """A row such as the total may have none. One in an odd unit is missing, and costs the file nothing."""
     by_name = defaultdict[str, list[Entry]](list)
     for entry in entries:
         for rate in entry.rates:
-            scale, rate.unit = base_unit(rate.unit)
-            rate.name, rate.value = f"{entry.name} [{rate.title}]", rate.value * scale
             by_name[rate.name].append(rate)
-    stated = (named for named in by_name.values() if not all(math.isnan(rate.value) for rate in named))
-    return [replace(_metric(content, named, runs, True), group="extra") for named in stated]
+    metrics = []
+    for named in by_name.values():
+        if units := [rate.unit for rate in named if not math.isnan(rate.value)]:
+            usual = mode(units)
+            for rate in named:
+                rate.value = rate.value if rate.unit == usual else math.nan
+            metrics.append(replace(_metric(content, named, runs, True), group="extra"))
+    return metrics
 
 
 def _direction(entry: Entry, unit: str, has_times: bool) -> Better:
