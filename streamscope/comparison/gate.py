@@ -9,6 +9,7 @@ from typing import Literal
 from streamscope.comparison.bursts import one_run_per_job
 from streamscope.comparison.caveats import conditions, defects, failures_text, listed, stalls_text
 from streamscope.comparison.engine import EVERYTHING
+from streamscope.comparison.pooling import counts_repetitions
 from streamscope.comparison.result import Candidate, Comparison, Row
 from streamscope.comparison.statistics import ADVISED_RUNS, MIN_RUNS
 from streamscope.comparison.verdicts import HEADLINE_GROUPS
@@ -46,9 +47,11 @@ def check_gate(
         text for candidate, rows in judged for text in _regressions(candidate, rows, limit)
     ):
         return Gate(limit, "failed", regressions)
-    undecided = [text for candidate, rows in judged for text in _why_undecided(candidate, rows, limit)]
-    for side, (_, rows) in zip(sides[1:], judged, strict=True):
+    undecided = []
+    for side, (candidate, rows) in zip(sides[1:], judged, strict=True):
         undecided += [
+            *_why_undecided(candidate, rows, limit, any(map(counts_repetitions, (sides[0], side)))),
+            *_new_ranges(candidate, rows, limit),
             *_gaps(sides[0], side, rows),
             *_fewer_rows(side, rows),
             *_moved_outside(side, rows, limit),
@@ -92,9 +95,15 @@ def _regressions(candidate: Candidate, rows: list[Row], limit: float) -> Iterato
         yield f"{candidate.label} is worse in {_with_changes(worse)}"
 
 
-def _why_undecided(candidate: Candidate, rows: list[Row], limit: float) -> Iterator[str]:
-    label, directed = candidate.label, _directed(rows)
-    total = next((row for row in rows if row.group == "total"), None)
+def _whole(candidate: Candidate, rows: list[Row]) -> Row | None:
+    """The total, or the longest range where the total is a sum of ranges that may nest."""
+    if candidate.total and candidate.total.better == "neither":
+        return max((row for row in rows if row.group == "stage"), key=lambda row: row.old or 0, default=None)
+    return next((row for row in rows if row.group == "total"), None)
+
+
+def _why_undecided(candidate: Candidate, rows: list[Row], limit: float, repetitions: bool) -> Iterator[str]:
+    label, directed, total = candidate.label, _directed(rows), _whole(candidate, rows)
     secondary = _secondary(directed)
     undirected = [row for row in rows if row.unknown_direction and row.verdict != "missing"]
     nothing_else = all(row.verdict == "missing" for row in directed)
@@ -122,9 +131,25 @@ def _why_undecided(candidate: Candidate, rows: list[Row], limit: float) -> Itera
     if vague := [row for row in _unproved(directed, limit) if not _is_excused(row, total, secondary, limit)]:
         runs = max(_runs_needed(row, limit) for row in vague)
         amount = f"about {runs}" if runs < _MOST_RUNS else f"{_MOST_RUNS:,} or more"
+        advice = f"take {amount} runs a side"
+        # However many repetitions there are, a loss must exceed their spread.
+        if repetitions and any(row.loss(row.percent or 0) > limit for row in vague):
+            advice = f"take {MIN_RUNS} files or more a side, each from a run of its own"
+        yield f"the runs of {label} leave open whether {_with_changes(vague)} is past the limit: {advice}"
+
+
+def _new_ranges(candidate: Candidate, rows: list[Row], limit: float) -> Iterator[str]:
+    """Without a total to judge, nothing tells new work from a new mark inside the old."""
+    whole = _whole(candidate, rows)
+    added = [row for row in candidate.rows.values() if row.group == "stage" and not row.n_old]
+    if (
+        whole
+        and whole.group == "stage"
+        and 100 * sum(row.new or 0 for row in added) > limit * (whole.old or 0)
+    ):
         yield (
-            f"the runs of {label} leave open whether {_with_changes(vague)} is past the limit: "
-            f"take {amount} runs a side"
+            f"only {candidate.label} has {listed([row.name for row in added])}, which may be new work: "
+            "compare the .nsys-rep files, or name the ranges to judge with --filter"
         )
 
 

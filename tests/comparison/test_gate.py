@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -227,7 +228,7 @@ def range_report(**ranges):
     return read_text("".join(header + "".join(run) for run in rows))
 
 
-@pytest.mark.parametrize(("fit", "expected"), [(4e6, "passed"), (5e6, "failed")])
+@pytest.mark.parametrize(("fit", "expected"), [(4e6, "undecided"), (5e6, "failed")])
 def test_a_newly_marked_range_makes_no_total_worse(fit, expected):
     sides = [
         range_report(read=4e6, fit=4e6, write=4e6),
@@ -240,4 +241,13 @@ def test_a_newly_marked_range_makes_no_total_worse(fit, expected):
 
 def test_one_range_is_not_judged_against_a_sum_of_several():
     sides = [range_report(fit=4e6), range_report(fit=4e6, solve=3e6, write=3e6)]
-    assert gate_of(*sides).outcome == "passed"
+    assert "only input has solve, write, which may be new work" in gate_of(*sides).message
+
+
+def test_ranges_without_a_total_pass_though_a_tiny_one_is_noisy_or_new():
+    def ranges(seed, *more):
+        tiny = metric("tiny", noisy(2, noise=0.3, seed=seed), "stage")
+        total = replace(TOTAL, better="neither")
+        return [total, metric("big", noisy(998, seed=seed), "stage"), tiny, *more]
+
+    assert outcome(ranges(0), ranges(1, metric("mark", noisy(3), "stage"))) == "passed"

@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
 import streamscope
+from streamscope.cli import main
 
 
 def written(folder, name, scale):
@@ -41,3 +43,10 @@ def test_four_files_a_side_need_no_confirmation(tmp_path):
     result = streamscope.compare(str(tmp_path / "old*"), str(tmp_path / "new*"))
     assert result.to_json()["candidates"][0]["rows"]["calm"]["verdict"] == "worse"
     assert not result.warnings
+
+
+def test_the_gate_asks_for_files_where_repetitions_cannot_decide(tmp_path):
+    files = [str(suite(tmp_path / name, time)) for name, time in (("old.json", 100), ("new.json", 108))]
+    done = CliRunner().invoke(main, ["compare", *files, "--fail-if-worse", "5"])
+    assert done.exit_code == 2
+    assert "take 4 files or more" in done.output
