@@ -22,6 +22,7 @@ _TIME_SPELLINGS = {
     3600e9: "h hour",
 }
 _NANOSECONDS = {word: size for size, words in _TIME_SPELLINGS.items() for word in words.split()}
+PREFIX_POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "m": -1, "u": -2, "n": -3, "p": -4}
 _SIZE = re.compile(r"([kKMGT]?)(i?)(?:B|[bB]ytes?)(/s)?")
 _RECASED = {recase(unit): unit for unit in ("KiB", "MiB", "GiB", "TiB") for recase in (str.lower, str.upper)}
 _MISSING = re.compile(
@@ -67,7 +68,7 @@ def base_unit(unit: str) -> tuple[float, str]:
     if scale := nanoseconds_per(unit):
         return scale, "ns"
     if size := _SIZE.fullmatch(_RECASED.get(unit, unit)):
-        scale = (1024 if size[2] else 1000) ** " KMGT".index(size[1].upper() or " ")
+        scale = (1024 if size[2] else 1000) ** PREFIX_POWERS[size[1]]
         return scale, "B" + (size[3] or "")
     return 1, unit
 

@@ -7,7 +7,7 @@ from streamscope.files import Content
 from streamscope.formats.benchmarks.gbench import BOOKKEEPING, Row, add_rows
 from streamscope.formats.benchmarks.results import BenchmarkResults
 from streamscope.formats.logs.prefixes import without_prefixes
-from streamscope.formats.quantities import decimal_mark, nanoseconds_per, quantity, to_float
+from streamscope.formats.quantities import PREFIX_POWERS, decimal_mark, nanoseconds_per, quantity, to_float
 from streamscope.formats.tables.cells import separator_of, split_cells
 from streamscope.formats.text import lines_of, naming
 from streamscope.trace.measurements import Measurements
@@ -18,7 +18,6 @@ _FAILURE = re.compile(r" (?:ERROR OCCURRED|SKIPPED): ?'")
 _HEADER = re.compile(r"^(.{0,200}?)\bBenchmark\s+Time\s+CPU\s+Iterations", re.MULTILINE | re.IGNORECASE)
 _DAMAGED_ROW = re.compile(rf"\S {_TIME}(?= |$)", re.IGNORECASE)
 _COUNTER = re.compile(r"([^\s=]+)=(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)([kKMGTPmunp]?)(i?)(/s|s)?")
-_POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "m": -1, "u": -2, "n": -3, "p": -4}
 _CSV_COLUMNS = {"name", "real_time", "time_unit"}
 _NO_COUNTERS = {"", "name", "label", "error_message", *BOOKKEEPING}
 
@@ -74,7 +73,7 @@ def _counter(match: re.Match[str]) -> float:
     name, number, prefix, binary, _ = match.groups()
     # Releases before 1.8 print no "i", though bytes_per_second has always been in powers of 1,024.
     base = 1024 if binary or name == "bytes_per_second" else 1000
-    return float(number.replace(",", ".")) * math.pow(base, _POWERS[prefix])
+    return float(number.replace(",", ".")) * math.pow(base, PREFIX_POWERS[prefix])
 
 
 def recognises_csv(start: str) -> bool:

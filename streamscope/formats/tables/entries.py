@@ -15,6 +15,7 @@ from streamscope.formats.benchmarks.results import SIDE, check_one_side
 from streamscope.formats.directions import direction
 from streamscope.formats.quantities import (
     DATE_OR_TIME,
+    PREFIX_POWERS,
     Quantity,
     base_unit,
     decimal_mark,
@@ -224,7 +225,7 @@ def _rate(beside: Entry, cell: Quantity | None, title: str, mark: str) -> Entry:
     """In its base unit, since a program may print 950 GFLOPS in one run and 1.01 TFLOPS in the next."""
     value, stated, factor = to_float(cell.number, mark) if cell else None, cell.unit if cell else "", 1
     if prefixed := _PREFIXED.fullmatch(stated):
-        stated, factor = prefixed[2].upper(), 1000 ** " KMGTP".index(prefixed[1].upper())
+        stated, factor = prefixed[2].upper(), 1000 ** PREFIX_POWERS[prefixed[1]]
     scale, unit = base_unit(stated or unit_in(title))
     value = math.nan if value is None else value * factor * scale
     return Entry(beside.line, f"{beside.name} [{title}]", value, unit, title, beside.run)
