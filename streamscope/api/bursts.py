@@ -55,11 +55,6 @@ def _spread(paths: Sequence[Path]) -> list[Path]:
     return [paths[number] for number in np.linspace(0, len(paths) - 1, count).round().astype(int)]
 
 
-def compares_bursts(sides: Sequence[object]) -> bool:
-    runs = (run for side in sides if isinstance(side, Recording) for run in side.runs)
-    return len(sides) > 1 and any(run.facts.burst for run in runs)
-
-
 def selection_for_bursts(sides: Sequence[object], selection: Selection) -> Selection:
     """A burst lasts as long in a quick program as in a slow one, so its sums say nothing."""
     if selection.within is not None:

@@ -38,9 +38,11 @@ class Side:
 def resolve_sides(sources: Sequence[Source], selection: Selection, column: str | None = None) -> list[Side]:
     """A source is a file, a directory, a glob, any of them after `label=`, or a loaded object."""
     labels, loaded = _labels(sources), [_unmasked(source, column) for source in sources]
-    by_turn = bursts.compares_bursts(loaded)
+    recordings = [one for one in loaded if isinstance(one, Recording)] if len(loaded) > 1 else []
+    compared = [run.facts for recording in recordings for run in recording.runs]
+    by_turn = any(facts.burst for facts in compared)
     selection = bursts.selection_for_bursts(loaded, selection) if by_turn else selection
-    if timed := not by_turn and windows.compares_windows(loaded):
+    if timed := not by_turn and any(facts.timed_window for facts in compared):
         if selection.within is None and windows.all_have_steps(loaded):
             selection = replace(selection, within=STEADY)
         by_turn = selection.within is not None

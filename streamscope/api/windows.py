@@ -9,11 +9,6 @@ from streamscope.trace.measurements import Measurements, Metric
 from streamscope.trace.model import Recording
 
 
-def compares_windows(sides: Sequence[object]) -> bool:
-    runs = (run for side in sides if isinstance(side, Recording) for run in side.runs)
-    return len(sides) > 1 and any(run.facts.timed_window for run in runs)
-
-
 def all_have_steps(sides: Sequence[object]) -> bool:
     return all(isinstance(s, Recording) and len(runs_with_steps(s.runs)) == len(s.runs) for s in sides)
 

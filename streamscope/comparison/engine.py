@@ -36,7 +36,7 @@ def compare_measurements(
     warnings += [text for side in sides for text in caveats.side_caveats(side)]
     for side, candidate in zip(others, candidates, strict=True):
         warnings += [*caveats.differences(baseline, side), *caveats.row_caveats(candidate, baseline.label)]
-        if any(map(counts_repetitions, (baseline, side))):
+        if counts_repetitions(baseline, side):
             warnings += caveats.unconfirmed(candidate)
     return Comparison(
         baseline=baseline.label,
@@ -54,7 +54,7 @@ def _candidate(
     if too_few_jobs:
         rows = [pair.row for pair in pairs]
     else:
-        rows = judge(pairs, threshold, alpha, repetitions=any(map(counts_repetitions, (baseline, side))))
+        rows = judge(pairs, threshold, alpha, repetitions=counts_repetitions(baseline, side))
     return Candidate(
         label=side.label,
         rows={row.name: row for row in rows},

@@ -50,7 +50,7 @@ def check_gate(
     undecided = []
     for side, (candidate, rows) in zip(sides[1:], judged, strict=True):
         undecided += [
-            *_why_undecided(candidate, rows, limit, any(map(counts_repetitions, (sides[0], side)))),
+            *_why_undecided(candidate, rows, limit, counts_repetitions(sides[0], side)),
             *_new_ranges(candidate, rows, limit),
             *_gaps(sides[0], side, rows),
             *_fewer_rows(side, rows),

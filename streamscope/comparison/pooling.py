@@ -44,10 +44,10 @@ def pool(parts: Sequence[Measurements], label: str) -> Measurements:
     )
 
 
-def counts_repetitions(side: Measurements) -> bool:
-    """Its samples are a benchmark's repetitions, from too few processes to count those instead."""
-    has_benchmarks = any(metric.group == "benchmark" for metric in side.metrics)
-    return has_benchmarks and len(side.facts) < MIN_RUNS and not _sample_is_a_process(side)
+def counts_repetitions(*sides: Measurements) -> bool:
+    """Whether a side's samples are a benchmark's repetitions, from too few processes to count those."""
+    few = (side for side in sides if len(side.facts) < MIN_RUNS and not _sample_is_a_process(side))
+    return any(metric.group == "benchmark" for side in few for metric in side.metrics)
 
 
 def _sample_is_a_process(part: Measurements) -> bool:
