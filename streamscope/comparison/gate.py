@@ -17,6 +17,7 @@ from streamscope.trace.measurements import Measurements
 
 GateStatus = Literal["passed", "failed", "undecided"]
 
+GATED_GROUPS = (*HEADLINE_GROUPS, "extra")
 _MOST_RUNS = 1000
 _REPEATS = {"operator", "copy"}  # their time is in other rows too
 
@@ -85,7 +86,7 @@ def _judged(candidate: Candidate, only: re.Pattern[str]) -> list[Row]:
         for row in candidate.rows.values()
         if (row.better != "neither" or row.unknown_direction)
         and row.n_old
-        and (only.search(row.name) if only.pattern else row.group in (*HEADLINE_GROUPS, "extra"))
+        and (only.search(row.name) if only.pattern else row.group in GATED_GROUPS)
     ]
 
 

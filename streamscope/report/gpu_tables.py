@@ -7,7 +7,14 @@ from typing import Any
 from streamscope.analysis.idle_causes import IDLE_CAUSES
 from streamscope.report.causes import CAUSE_NAMES
 from streamscope.report.names import shorten
-from streamscope.report.numbers import UNKNOWN, format_bytes, format_duration, format_number, format_share
+from streamscope.report.numbers import (
+    UNKNOWN,
+    format_bytes,
+    format_duration,
+    format_number,
+    format_share,
+    format_value,
+)
 from streamscope.report.table import Column, Table, from_rows
 
 Json = Mapping[str, Any]
@@ -138,12 +145,11 @@ def copies(summary: Json) -> Table:
 
 
 def _copy_cells(row: Json) -> list[str]:
-    rate = row["bytes_per_second"]
     return [
         format_number(row["count"]),
         format_bytes(row["bytes"]),
         format_duration(row["time_ns"]),
-        format_bytes(rate) + "/s" * (rate is not None),
+        format_value(row["bytes_per_second"], "B/s"),
         format_share(row["hidden_ns"], row["time_ns"], 0),
     ]
 

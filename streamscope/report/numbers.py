@@ -40,8 +40,9 @@ def format_bytes(size: float | None) -> str:
 def format_value(value: float | None, unit: str) -> str:
     if unit == "ns":
         return format_duration(value)
-    if unit == "B":
-        return format_bytes(value)
+    if unit in ("B", "B/s"):
+        size = format_bytes(value)
+        return size if size == UNKNOWN else size + unit.removeprefix("B")
     number = format_number(value)
     return number if number == UNKNOWN or not unit else f"{number}{'' if unit == '%' else ' '}{unit}"
 

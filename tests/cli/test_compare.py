@@ -83,3 +83,24 @@ def test_a_sum_of_ranges_is_not_judged_in_any_headline():
     page = Path("report.html").read_text(encoding="utf-8")
     assert "has a total that cannot be judged" in page
     assert "+25.00%, not judged" in page
+    row = next(
+        line for line in compare("old.csv new.csv --markdown").stdout.splitlines() if "`total`" in line
+    )
+    assert row.endswith("| not judged |")
+
+
+def test_markdown_names_a_regression_whose_row_is_folded_away():
+    for name, rate in ("old", 5e11), ("new", 2.5e11):
+        rows = [
+            {
+                "name": "copy",
+                "real_time": 100 + run / 10,
+                "time_unit": "us",
+                "bytes_per_second": rate + run * 1e8,
+            }
+            for run in range(10)
+        ]
+        Path(f"{name}.json").write_text(json.dumps({"context": {}, "benchmarks": rows}))
+    shown, folded = compare("old.json new.json --markdown").stdout.split("<details>")
+    assert "is worse in copy" in shown
+    assert "| 500 GB/s | 250 GB/s |" in folded

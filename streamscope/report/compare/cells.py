@@ -13,7 +13,7 @@ _LONGEST_UNIT = 8
 
 def value_text(value: float | None, unit: str) -> str:
     unit = printable(unit) if len(unit) <= _LONGEST_UNIT else printable(unit[: _LONGEST_UNIT - 1]) + "…"
-    if value is not None and abs(value) >= HUGE * (1e7 if unit in ("ns", "B") else 1):
+    if value is not None and abs(value) >= HUGE * (1e7 if unit in ("ns", "B", "B/s") else 1):
         return f"{value:.3g} {unit}".rstrip()
     return format_value(value, unit)
 
@@ -52,13 +52,10 @@ def interval_text(row: Row) -> str:
 
 
 def verdict_text(row: Row) -> str:
-    """A real change for neither better nor worse has no verdict of its own."""
-    return "changed" if row.changed and row.better == "neither" else row.verdict
-
-
-def total_verdict_text(total: Row) -> str:
     """A window's length, or a sum of ranges that may nest, does not tell how long the program takes."""
-    return "not judged" if total.better == "neither" else total.verdict
+    if row.better == "neither" and row.group == "total":
+        return "not judged"
+    return "changed" if row.changed and row.better == "neither" else row.verdict
 
 
 def calls_text(row: Row) -> str:

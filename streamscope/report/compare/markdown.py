@@ -1,11 +1,13 @@
 """A comparison to paste into a pull request: one screen, with the rest folded away."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
-from streamscope.comparison.gate import Gate
+from streamscope.comparison.caveats import listed
+from streamscope.comparison.gate import GATED_GROUPS, Gate
 from streamscope.comparison.result import Comparison
 from streamscope.report.compare.blame import reasons
+from streamscope.report.compare.cells import row_change_text
 from streamscope.report.compare.tables import View, build_tables, headlines, legend, rest_note
 from streamscope.report.markdown import code, folded, text
 from streamscope.report.names import shorten
@@ -28,10 +30,22 @@ def comparison_markdown(comparison: Comparison, view: View, gate: Gate | None = 
     if lead := next((table for table in brief if table.subject), None):
         more = f"And {counted(lead.hidden, 'more row')}." if lead.hidden else ""
         blocks += ["\n".join(_table(lead)), rest_note(lead) if lead in tables else more]
+    blocks += _worse_elsewhere(comparison, lead.names if lead else [])
     blocks += _warnings(comparison.warnings)
     if rest := [table for table in tables if table != lead]:
         blocks.append(folded(f"Details in {counted(len(rest), 'table')}", map(_section, rest)))
     return "\n\n".join(filter(None, [*blocks, legend(comparison)]))
+
+
+def _worse_elsewhere(comparison: Comparison, shown: Container[str]) -> Iterator[str]:
+    """The regressions that a gate would fail on, where their rows are folded away."""
+    for candidate in comparison.candidates:
+        if worse := [
+            f"{row.name} ({row_change_text(row)})"
+            for row in candidate.rows.values()
+            if row.verdict == "worse" and row.group in GATED_GROUPS and row.name not in shown
+        ]:
+            yield text(f"In the details, {candidate.label} is worse in {listed(worse)}.")
 
 
 def _section(table: Table) -> str:

@@ -110,7 +110,7 @@ def build_tables(comparison: Comparison, view: View) -> Iterator[Table]:
 def _headline(candidate: Candidate, baseline: str) -> str:
     parts = []
     if (total := candidate.total) and total.percent is not None:
-        parts.append(f"total {format_change(total.percent)} ({cells.total_verdict_text(total)})")
+        parts.append(f"total {format_change(total.percent)} ({cells.verdict_text(total)})")
     if candidate.geomean_percent is not None:
         parts.append(f"geometric mean {format_change(candidate.geomean_percent)}")
     counts = Counter(row.verdict for row in candidate.rows.values())

@@ -76,7 +76,7 @@ def _headline(candidate: Candidate, side: Side, subject: str) -> Headline:
     if total is None or total.percent is None:
         return Headline(sentence)
     old, new = (cells.value_text(value, total.unit) for value in (total.old, total.new))
-    verdict, words = ("predicted",) * 2 if predicted else (total.verdict, cells.total_verdict_text(total))
+    verdict, words = ("predicted",) * 2 if predicted else (total.verdict, cells.verdict_text(total))
     causes = ", ".join(filter(None, cells.cause_texts(total, _MOST_CAUSES)))
     return Headline(
         sentence,
