@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from streamscope import wording
-from streamscope.comparison.result import Candidate, Row
+from streamscope.comparison.result import Bounds, Candidate, Row
 from streamscope.comparison.statistics import ADVISED_RUNS, MIN_RUNS
 from streamscope.errors import Notice
 from streamscope.trace.facts import Facts
@@ -183,13 +183,29 @@ def row_caveats(candidate: Candidate, baseline: str) -> Iterator[Notice]:
         )
 
 
-def unconfirmed(candidate: Candidate) -> Iterator[Notice]:
+def unconfirmed(candidate: Candidate, threshold: float) -> Iterator[Notice]:
     """For repetitions: whatever slows all those of one benchmark looks like a change of the code."""
-    if changed := [row.name for row in candidate.rows.values() if row.changed and row.group == "benchmark"]:
+    benchmarks = [row for row in candidate.rows.values() if row.group == "benchmark"]
+    remedy = f"to rule out a disturbance, pool {MIN_RUNS} files or more a side"
+    if changed := [row.name for row in benchmarks if row.changed]:
         yield Notice(
             f"{candidate.label}: only repetitions within a process show the change in {listed(changed)}",
-            f"to rule out a disturbance, pool {MIN_RUNS} files or more a side",
+            remedy,
         )
+    if doubted := [
+        row.name
+        for row in benchmarks
+        if not row.changed and row.lone_interval and _is_past(row.lone_interval, threshold)
+    ]:
+        yield Notice(
+            f"{candidate.label}: repetitions in these files swing too widely to judge the change in "
+            f"{listed(doubted)}",
+            remedy,
+        )
+
+
+def _is_past(bounds: Bounds, threshold: float) -> bool:
+    return bounds[0] > threshold or bounds[1] < -threshold
 
 
 def failures_text(row: Row) -> str:

@@ -37,7 +37,7 @@ def compare_measurements(
     for side, candidate in zip(others, candidates, strict=True):
         warnings += [*caveats.differences(baseline, side), *caveats.row_caveats(candidate, baseline.label)]
         if counts_repetitions(baseline, side):
-            warnings += caveats.unconfirmed(candidate)
+            warnings += caveats.unconfirmed(candidate, threshold)
     return Comparison(
         baseline=baseline.label,
         candidates=tuple(candidates),

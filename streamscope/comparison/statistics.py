@@ -73,6 +73,14 @@ def exceeds(low: Floats, high: Floats, threshold: float) -> Flags:
     return (low > threshold) | (high < -threshold)
 
 
+def swing(samples: Floats, in_logs: Flags) -> Floats:
+    """For each row, the shortest span that holds all its samples but a tenth, or but one if that is more."""
+    ordered = np.sort(_scaled(samples, in_logs), axis=1)
+    spans = max(int(TRIM * samples.shape[1]), 1) + 1
+    shortest: Floats = (ordered[:, -spans:] - ordered[:, :spans]).min(axis=1)
+    return shortest
+
+
 def _scaled(samples: Floats, in_logs: Flags) -> Floats:
     scaled: Floats = np.log(samples, out=samples.astype(np.float64), where=in_logs[:, None])
     return scaled

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from streamscope.comparison.pairing import Pair
 from streamscope.comparison.result import Bounds, MetricVerdict, Row
-from streamscope.comparison.statistics import ALPHA, MIN_RUNS, Difference, estimate_change, exceeds
-from streamscope.trace.intervals import Flags
+from streamscope.comparison.statistics import ALPHA, MIN_RUNS, estimate_change, exceeds, swing
 from streamscope.trace.tables import Floats
 
 HEADLINE_GROUPS = ("total", "stage", "benchmark", "run")
@@ -27,21 +27,19 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float, *, repetitions:
     tested = Counter(_is_headline(rows[index]) for batch in batches.values() for index in batch)
     weight = sum(_WEIGHTS[tier] for tier in tested)
     alphas = {tier: alpha * _WEIGHTS[tier] / weight / count for tier, count in tested.items()}
-    for counts, batch in batches.items():
-        change = estimate_change(
-            np.array([pairs[index].old for index in batch]),
-            np.array([pairs[index].new for index in batch]),
-            exact=np.array([rows[index].group == "memory" for index in batch]),
-        )
+    samples = [
+        (np.array([pairs[index].old for index in batch]), np.array([pairs[index].new for index in batch]))
+        for batch in batches.values()
+    ]
+    groups = [np.array([rows[index].group for index in batch]) for batch in batches.values()]
+    widest = max(map(_widest_swing, samples, groups), default=0) if repetitions else 0
+    for batch, sides, group in zip(batches.values(), samples, groups, strict=True):
+        change = estimate_change(*sides, exact=group == "memory")
         shares = np.array([alphas[_is_headline(rows[index])] for index in batch])
         joint = change.interval(shares)
-        if repetitions:  # processes may differ by their spread, and in the worst of many rows by more
-            is_benchmark = np.array([rows[index].group == "benchmark" for index in batch])
-            drift = (
-                _error_or_typical(change, is_benchmark)
-                * np.sqrt(min(counts))
-                * max(np.log(tested[True] or 1), 1)
-            )
+        if repetitions:
+            own = np.maximum(*(swing(side, change.in_logs) for side in sides))
+            drift = np.maximum(own, widest * change.in_logs)
             joint = change.interval(shares, exceeds(*joint, threshold) * drift)
         lone = change.interval(2 * ALPHA)
         ends = (np.column_stack(bounds).tolist() for bounds in (joint, lone))
@@ -60,11 +58,10 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float, *, repetitions:
     return rows
 
 
-def _error_or_typical(change: Difference, is_benchmark: Flags) -> Floats:
-    """Repetitions that happen to be calm do not make the process steadier than the other benchmarks show."""
-    peers = change.error[is_benchmark & change.in_logs]
-    typical = np.median(peers) if len(peers) else 0
-    return np.where(change.in_logs & (change.error < typical), typical, change.error)
+def _widest_swing(sides: tuple[Floats, Floats], groups: NDArray[np.str_]) -> float:
+    """What disturbed some repetitions of one benchmark may have lasted through all those of another."""
+    counted = (groups == "benchmark") & (np.hstack(sides).min(axis=1) > 0)
+    return float(max(swing(side, counted).max(where=counted, initial=0) for side in sides))
 
 
 def _is_headline(row: Row) -> bool:

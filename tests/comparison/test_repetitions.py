@@ -22,18 +22,35 @@ def test_a_change_must_exceed_the_spread_of_the_repetitions(tmp_path, scale, ver
     assert result.to_json()["candidates"][0]["rows"]["fit"]["verdict"] == verdict
 
 
-def suite(path, calm_time):
-    times = {"calm": [calm_time + run / 100 for run in range(10)]} | {name: [95, 105] * 5 for name in "abcd"}
-    rows = [{"name": name, "real_time": t, "time_unit": "us"} for name, all_ in times.items() for t in all_]
+def suite(path, calm_time, other=(95, 105) * 5):
+    times = {name: [calm_time + run / 100 for run in range(10)] for name in ("calm", "a", "b", "c")}
+    rows = [
+        {"name": name, "real_time": time, "time_unit": "us"}
+        for name, repetitions in (times | {"other": other}).items()
+        for time in repetitions
+    ]
     path.write_text(json.dumps({"context": {}, "benchmarks": rows}))
     return path
 
 
-@pytest.mark.parametrize(("time", "verdict"), [(108, "unsure"), (130, "worse")])
-def test_calm_repetitions_are_held_to_the_spread_of_the_other_benchmarks(tmp_path, time, verdict):
-    result = streamscope.compare(suite(tmp_path / "old.json", 100), suite(tmp_path / "new.json", time))
+@pytest.mark.parametrize(
+    ("time", "other", "verdict"),
+    [
+        (108, (95, 105) * 5, "unsure"),
+        (130, (95, 105) * 5, "worse"),
+        (130, (100,) * 7 + (150,) * 3, "unsure"),
+        (130, (100, 150) * 3, "unsure"),  # fewer repetitions, so it is tested apart from the rest
+        (108, (100,) * 9 + (900,), "worse"),  # one slow repetition is no lasting disturbance
+        (108, (0, 50) * 5, "worse"),  # a swing from zero is no ratio
+    ],
+)
+def test_calm_repetitions_are_held_to_the_widest_swing_of_any_benchmark(tmp_path, time, other, verdict):
+    result = streamscope.compare(
+        suite(tmp_path / "old.json", 100, other), suite(tmp_path / "new.json", time, other)
+    )
     assert result.to_json()["candidates"][0]["rows"]["calm"]["verdict"] == verdict
-    assert any("pool 4 files" in warning for warning in result.warnings) == (verdict == "worse")
+    said = "only repetitions" if verdict == "worse" else "swing too widely"
+    assert [said in warning for warning in result.warnings if "pool 4 files" in warning] == [True]
 
 
 def test_four_files_a_side_need_no_confirmation(tmp_path):
