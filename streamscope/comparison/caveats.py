@@ -1,5 +1,6 @@
 """What makes a comparison less than fair, as warnings."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -185,21 +186,22 @@ def row_caveats(candidate: Candidate, baseline: str) -> Iterator[Notice]:
 
 def unconfirmed(candidate: Candidate, threshold: float) -> Iterator[Notice]:
     """For repetitions: whatever slows all those of one benchmark looks like a change of the code."""
-    benchmarks = [row for row in candidate.rows.values() if row.group == "benchmark"]
+    rows = candidate.rows.values()
     remedy = f"to rule out a disturbance, pool {MIN_RUNS} files or more a side"
-    if changed := [row.name for row in benchmarks if row.changed]:
+    if changed := [row.name for row in rows if row.changed and row.group == "benchmark"]:
         yield Notice(
             f"{candidate.label}: only repetitions within a process show the change in {listed(changed)}",
             remedy,
         )
     if doubted := [
         row.name
-        for row in benchmarks
+        for row in rows
         if not row.changed and row.lone_interval and _is_past(row.lone_interval, threshold)
     ]:
+        widest = max(rows, key=lambda row: row.swing)
+        most = f" (by {math.expm1(widest.swing):.0%} in {widest.name})" if 0.01 <= widest.swing < 100 else ""
         yield Notice(
-            f"{candidate.label}: repetitions in these files swing too widely to judge the change in "
-            f"{listed(doubted)}",
+            f"{candidate.label}: repetitions swing too widely{most} to judge the change in {listed(doubted)}",
             remedy,
         )
 

@@ -43,15 +43,20 @@ def check_gate(
     sides = list(map(one_run_per_job, sides))
     if unfit := tuple(_unfit(sides)):
         return Gate(limit, "undecided", unfit)
-    judged = [(candidate, _judged(candidate, only)) for candidate in comparison.candidates]
+    judged = [
+        (side, candidate, _judged(candidate, only), counts_repetitions(sides[0], side))
+        for side, candidate in zip(sides[1:], comparison.candidates, strict=True)
+    ]
     if regressions := tuple(
-        text for candidate, rows in judged for text in _regressions(candidate, rows, limit)
+        text
+        for _, candidate, rows, repetitions in judged
+        for text in _regressions(candidate, rows, limit, repetitions)
     ):
         return Gate(limit, "failed", regressions)
     undecided = []
-    for side, (candidate, rows) in zip(sides[1:], judged, strict=True):
+    for side, candidate, rows, repetitions in judged:
         undecided += [
-            *_why_undecided(candidate, rows, limit, counts_repetitions(sides[0], side)),
+            *_why_undecided(candidate, rows, limit, repetitions),
             *_new_ranges(candidate, rows, limit),
             *_gaps(sides[0], side, rows),
             *_fewer_rows(side, rows),
@@ -59,7 +64,7 @@ def check_gate(
         ]
     if undecided:
         return Gate(limit, "undecided", tuple(undecided))
-    return Gate(limit, "passed", tuple(_proof(candidate, rows, limit) for candidate, rows in judged))
+    return Gate(limit, "passed", tuple(_proof(candidate, rows, limit) for _, candidate, rows, _ in judged))
 
 
 def _unfit(sides: Sequence[Measurements]) -> Iterator[str]:
@@ -90,8 +95,10 @@ def _judged(candidate: Candidate, only: re.Pattern[str]) -> list[Row]:
     ]
 
 
-def _regressions(candidate: Candidate, rows: list[Row], limit: float) -> Iterator[str]:
-    worse = [row for row in _directed(rows) if row.interval and min(map(row.loss, row.interval)) > limit]
+def _regressions(candidate: Candidate, rows: list[Row], limit: float, repetitions: bool) -> Iterator[str]:
+    # Below the threshold, an interval has not been held to the swing of the repetitions.
+    shown = [row for row in _directed(rows) if row.changed or not repetitions]
+    worse = [row for row in shown if row.interval and min(map(row.loss, row.interval)) > limit]
     if worse:
         yield f"{candidate.label} is worse in {_with_changes(worse)}"
 

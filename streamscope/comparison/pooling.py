@@ -24,7 +24,7 @@ def pool(parts: Sequence[Measurements], label: str) -> Measurements:
                     f"in '{alike[0].unit}'",
                     "pool only files of one kind",
                 )
-            alike.append(metric)
+            alike.append(replace(metric, runs=metric.runs or len(part.facts)))
     if not any(map(_sample_is_a_process, parts)):
         by_name |= {name: list(map(_as_one_run, ms)) for name, ms in by_name.items() if len(ms) >= MIN_RUNS}
     warned = defaultdict[Notice, list[str]](list)
@@ -46,8 +46,12 @@ def pool(parts: Sequence[Measurements], label: str) -> Measurements:
 
 def counts_repetitions(*sides: Measurements) -> bool:
     """Whether a side's samples are a benchmark's repetitions, from too few processes to count those."""
-    few = (side for side in sides if len(side.facts) < MIN_RUNS and not _sample_is_a_process(side))
-    return any(metric.group == "benchmark" for side in few for metric in side.metrics)
+    return any(
+        metric.group == "benchmark" and (metric.runs or len(side.facts)) < MIN_RUNS <= len(metric.samples)
+        for side in sides
+        if not _sample_is_a_process(side)
+        for metric in side.metrics
+    )
 
 
 def _sample_is_a_process(part: Measurements) -> bool:
@@ -71,6 +75,7 @@ def _joined(alike: list[Metric]) -> Metric:
         samples=np.concatenate([metric.samples for metric in alike]),
         calls=np.concatenate([_calls(metric) for metric in alike]) if counted else None,
         repetitions=np.concatenate([metric.every_value for metric in alike]),
+        runs=sum(metric.runs or 1 for metric in alike),
     )
 
 

@@ -40,6 +40,7 @@ class Row(Struct, frozen=True, kw_only=True):
     failed_new: tuple[int, int] = (0, 0)
     unknown_direction: bool = False
     old_noise: float = 0.0  # how far from `old` the baseline's ordinary runs lie at most
+    swing: float = 0.0  # of a benchmark's repetitions, as the log of a ratio
     stalls: Stalls | None = None
     verdict: MetricVerdict = "missing"
     changed: bool | None = None  # shown to differ by more than the threshold, for good, ill or neither

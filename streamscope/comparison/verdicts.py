@@ -32,19 +32,24 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float, *, repetitions:
         for batch in batches.values()
     ]
     groups = [np.array([rows[index].group for index in batch]) for batch in batches.values()]
-    widest = max(map(_widest_swing, samples, groups), default=0) if repetitions else 0
-    for batch, sides, group in zip(batches.values(), samples, groups, strict=True):
+    swings = [
+        _benchmark_swings(sides, group) if repetitions else np.zeros(len(group))
+        for sides, group in zip(samples, groups, strict=True)
+    ]
+    # What disturbed some repetitions of one benchmark may have lasted through all those of another.
+    widest = max(map(np.max, swings), default=0)
+    for batch, sides, group, swung in zip(batches.values(), samples, groups, swings, strict=True):
         change = estimate_change(*sides, exact=group == "memory")
         shares = np.array([alphas[_is_headline(rows[index])] for index in batch])
         joint = change.interval(shares)
         if repetitions:
             own = np.maximum(*(swing(side, change.in_logs) for side in sides))
             drift = np.maximum(own, widest * change.in_logs)
-            joint = change.interval(shares, exceeds(*joint, threshold) * drift)
+            joint = change.interval(shares, np.where(exceeds(*joint, threshold), drift, 0.0))
         lone = change.interval(2 * ALPHA)
         ends = (np.column_stack(bounds).tolist() for bounds in (joint, lone))
-        for index, changed, together, alone in zip(
-            batch, exceeds(*joint, threshold).tolist(), *ends, strict=True
+        for index, changed, own_swing, together, alone in zip(
+            batch, exceeds(*joint, threshold).tolist(), swung.tolist(), *ends, strict=True
         ):
             row = rows[index]
             interval = _bounds(row, *together)
@@ -53,15 +58,15 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float, *, repetitions:
                 interval=interval,
                 lone_interval=_bounds(row, *alone),
                 changed=changed,
+                swing=own_swing,
                 verdict=_verdict(row, interval, changed, threshold),
             )
     return rows
 
 
-def _widest_swing(sides: tuple[Floats, Floats], groups: NDArray[np.str_]) -> float:
-    """What disturbed some repetitions of one benchmark may have lasted through all those of another."""
+def _benchmark_swings(sides: tuple[Floats, Floats], groups: NDArray[np.str_]) -> Floats:
     counted = (groups == "benchmark") & (np.hstack(sides).min(axis=1) > 0)
-    return float(max(swing(side, counted).max(where=counted, initial=0) for side in sides))
+    return np.where(counted, np.maximum(*(swing(side, counted) for side in sides)), 0)
 
 
 def _is_headline(row: Row) -> bool:

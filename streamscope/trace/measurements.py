@@ -41,6 +41,7 @@ class Metric:
     parent: str | None = None  # the stage that this one is nested in
     causes: Mapping[str, Samples] | None = None  # of a stage or the total: parts that add up to each sample
     repetitions: Samples | None = None  # all of them, where each sample is the median of a file's
+    runs: int | None = None  # of the pooled files that have it, however often each repeated it
     unknown_direction: bool = False  # `better` is "neither" only because nothing tells
     own: Samples | None = (
         None  # the part of each sample that is neither a wait for other work nor another operator's

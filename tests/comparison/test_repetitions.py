@@ -67,3 +67,20 @@ def test_the_gate_asks_for_files_where_repetitions_cannot_decide(tmp_path):
     done = CliRunner().invoke(main, ["compare", *files, "--fail-if-worse", "5"])
     assert done.exit_code == 2
     assert "take 4 files or more" in done.output
+
+
+def test_a_higher_threshold_does_not_fail_a_gate_on_a_swing(tmp_path):
+    files = [str(suite(tmp_path / name, time)) for name, time in (("old.json", 100), ("new.json", 104))]
+    done = CliRunner().invoke(main, ["compare", *files, "--fail-if-worse", "2", "--threshold", "5"])
+    assert done.exit_code == 2
+    assert "take 4 files or more" in done.output
+
+
+def test_four_files_of_different_suites_are_one_process_for_each_benchmark(tmp_path):
+    for name, time in ("old", 100), ("new", 108):
+        for number in range(4):
+            path = suite(tmp_path / f"{name}{number}.json", time)
+            path.write_text(path.read_text().replace('"name": "', f'"name": "{number}'))
+    result = streamscope.compare(str(tmp_path / "old*"), str(tmp_path / "new*"))
+    assert result.to_json()["candidates"][0]["rows"]["0calm"]["verdict"] == "unsure"
+    assert any("(by 11% in 0other)" in warning for warning in result.warnings)

@@ -38,14 +38,13 @@ def comparison_markdown(comparison: Comparison, view: View, gate: Gate | None = 
 
 
 def _worse_elsewhere(comparison: Comparison, shown: Container[str]) -> Iterator[str]:
-    """The regressions that a gate would fail on, where their rows are folded away."""
+    """The regressions that a gate would fail on, where their rows are folded away or cut."""
     for candidate in comparison.candidates:
-        if worse := [
-            f"{row.name} ({row_change_text(row)})"
-            for row in candidate.rows.values()
-            if row.verdict == "worse" and row.group in GATED_GROUPS and row.name not in shown
-        ]:
-            yield text(f"In the details, {candidate.label} is worse in {listed(worse)}.")
+        gated = (row for row in candidate.rows.values() if row.group in GATED_GROUPS)
+        if worse := [row for row in gated if row.verdict == "worse" and row.name not in shown]:
+            worse.sort(key=lambda row: -row.loss(row.percent or 0))
+            changes = listed([f"{row.name} ({row_change_text(row)})" for row in worse])
+            yield text(f"Outside this table, {candidate.label} is worse in {changes}.")
 
 
 def _section(table: Table) -> str:
