@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 from statistics import median
 
@@ -19,18 +18,21 @@ def site_of(case):
     return f"cases.cu:{next(waits)}"
 
 
-def times_when_fixed(program, case):
-    printed = [subprocess.check_output([program, case, "after", SEED, WARMUPS]) for _ in range(RUNS // 2)]
-    return [float(line.split()[2]) * 1e6 for line in printed]
+def after_a_fixed_run(program, case, log):
+    """A host's speed drifts, so the fixed program, with none of our libraries, takes turns with the trial."""
+    script = (
+        'env -i LD_LIBRARY_PATH="$LD_LIBRARY_PATH" CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES-0}" '
+        f'"$0" {case} after {SEED} {WARMUPS} >> "$1" && exec "$0" {case} before {SEED} {WARMUPS}'
+    )
+    return "sh", "-c", script, program, log
 
 
 @pytest.mark.parametrize(("case", "calls"), [("thrust_sync", 480), ("two_threads", 60), ("host_overlap", 50)])
-def test_skipping_comes_within_a_tenth_of_the_fixed_program(build, case, calls):
-    program = build("cases")
+def test_skipping_comes_within_a_tenth_of_the_fixed_program(build, tmp_path, case, calls):
+    log = tmp_path / "fixed.txt"
     options = ("--skip", site_of(case), "--within", "measured", "--repeat", RUNS, "--json")
-    fixed_ns = times_when_fixed(program, case)  # before and after, since a machine's speed drifts
-    trial = json.loads(run("try", *options, "--", program, case, "before", SEED, WARMUPS).stdout)
-    fixed_ns += times_when_fixed(program, case)
+    trial = json.loads(run("try", *options, "--", *after_a_fixed_run(build("cases"), case, log)).stdout)
+    fixed_ns = [float(line.split()[2]) * 1e6 for line in log.read_text().splitlines()]
     print(f"{case}: off by {trial['corrected_ns'] / median(fixed_ns) - 1:+.1%}; fixed {fixed_ns}; {trial}")
     assert trial["skipped_calls"] == calls
     assert not any("CUPTI" in warning for warning in trial["warnings"])
